@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
+import { messageOf } from '../../shared/basics/describe.ts';
 import {
   type Environment,
   envOf,
@@ -10,7 +11,6 @@ import {
   settingError,
 } from '../../shared/config/settings.ts';
 import { parseSettingsFile } from '../../shared/config/settings-file.ts';
-import { messageOf } from '../../shared/runtime/failure.ts';
 
 /** What a program can be told. */
 export interface Surface {

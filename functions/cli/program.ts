@@ -1,7 +1,7 @@
 import { Command, CommanderError } from 'commander';
+import { messageOf } from '../../shared/basics/describe.ts';
+import { escapeLines } from '../../shared/basics/printable.ts';
 import type { Settings } from '../../shared/config/settings.ts';
-import { messageOf } from '../../shared/runtime/failure.ts';
-import { escapeLines } from '../../shared/runtime/printable.ts';
 import type { Catalog } from '../../shared/wiring/catalog.ts';
 import { addSettingFlags, type Surface, settingsOf, withSwitchValues } from './flags.ts';
 import { type OperatorCommand, operatorCommands } from './operator.ts';

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { parseConnSpec } from '../../shared/ateapi/conn-spec.ts';
+import { messageOf } from '../../shared/basics/describe.ts';
 import { TEMPLATE_SETTINGS } from '../../shared/config/groups/template.ts';
 import { envOf, readSettings } from '../../shared/config/settings.ts';
 import { parseSettingsFile } from '../../shared/config/settings-file.ts';
-import { messageOf } from '../../shared/runtime/failure.ts';
 import { renderingSubstrateOf } from '../../shared/wiring/substrate.ts';
 import type { Parameters } from './parameters.ts';
 

@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
-import { messageOf } from '../../shared/runtime/failure.ts';
+import { messageOf } from '../../shared/basics/describe.ts';
 import type { Logs } from './logs.ts';
 import { atExit, type Stoppable } from './teardown.ts';
 import { waitUntil } from './wait.ts';

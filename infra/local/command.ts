@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
 import { Command, Option } from 'commander';
+import { messageOf } from '../../shared/basics/describe.ts';
 import { CONTROLLER_NAMES } from '../../shared/config/controller-names.ts';
-import { messageOf } from '../../shared/runtime/failure.ts';
 import { PROFILE_NAMES, type ProfileName } from '../../shared/substrate/profile.ts';
 import { findBinaries } from './binaries/find.ts';
 import {

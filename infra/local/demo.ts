@@ -1,4 +1,4 @@
-import { messageOf } from '../../shared/runtime/failure.ts';
+import { messageOf } from '../../shared/basics/describe.ts';
 import { PRODUCT, runLocally, step } from './command.ts';
 import { Logs } from './logs.ts';
 import { tour } from './tour.ts';

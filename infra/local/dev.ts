@@ -1,5 +1,5 @@
-import { pause } from '../../shared/runtime/backoff.ts';
-import { messageOf } from '../../shared/runtime/failure.ts';
+import { pause } from '../../shared/basics/backoff.ts';
+import { messageOf } from '../../shared/basics/describe.ts';
 import { PRODUCT, runLocally } from './command.ts';
 import { exampleFile } from './examples.ts';
 import { Logs } from './logs.ts';

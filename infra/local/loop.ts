@@ -1,4 +1,4 @@
-import { pause } from '../../shared/runtime/backoff.ts';
+import { pause } from '../../shared/basics/backoff.ts';
 import type { Stoppable } from './teardown.ts';
 
 /** Runs `pass` again and again, a pause apart, until stopped. A failed pass is reported and ends nothing. */

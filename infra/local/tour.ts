@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { WorkerState } from '../../shared/ateapi/generated/v1/ateapi_pb.ts';
+import { isRecord } from '../../shared/basics/digest.ts';
 import { BUNDLE_NAME, CA_POOL_SECRET } from '../../shared/controllers/egress-trust/bundle.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { CLUSTER_TRUST_BUNDLE, DEPLOYMENT, NETWORK_POLICY, POD, SECRET } from '../../shared/kube/kinds.ts';
@@ -10,7 +11,6 @@ import {
   type KubeObject,
   nameOf,
 } from '../../shared/kube/object.ts';
-import { isRecord } from '../../shared/runtime/digest.ts';
 import { POOL_LABEL, WORKER_POOL } from '../../shared/substrate/pool.ts';
 import type { ProfileName } from '../../shared/substrate/profile.ts';
 import { applyManifest, listAll } from './control-plane/objects.ts';

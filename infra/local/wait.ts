@@ -1,5 +1,5 @@
-import { pause } from '../../shared/runtime/backoff.ts';
-import { messageOf } from '../../shared/runtime/failure.ts';
+import { pause } from '../../shared/basics/backoff.ts';
+import { messageOf } from '../../shared/basics/describe.ts';
 
 /** Polls until the check stops throwing, and returns what it gave. An aborted signal ends the wait early. */
 export async function waitUntil<T>(

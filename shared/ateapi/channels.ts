@@ -1,6 +1,6 @@
 import { checkServerIdentity, createSecureContext } from 'node:tls';
 import { type ChannelOptions, Client, connectivityState, credentials, status } from '@grpc/grpc-js';
-import type { Clock } from '../runtime/expiring.ts';
+import type { Clock } from '../basics/expiring.ts';
 import { Failure } from '../runtime/failure.ts';
 import { hasCode } from './rpc-failure.ts';
 

@@ -1,8 +1,8 @@
 import * as z from 'zod';
+import { type Clock, expiring } from '../basics/expiring.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { CLUSTER_TRUST_BUNDLE } from '../kube/kinds.ts';
 import { parseResponse } from '../kube/responses.ts';
-import { type Clock, expiring } from '../runtime/expiring.ts';
 import type { Source } from './credentials.ts';
 
 const SIGNER = 'servicedns.podcert.ate.dev/identity';

@@ -1,8 +1,8 @@
 import type { DescMessage, MessageInitShape, MessageShape } from '@bufbuild/protobuf';
 import { type Client, Metadata, status } from '@grpc/grpc-js';
+import { type Clock, expiring } from '../basics/expiring.ts';
+import { untilAborted } from '../basics/within.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { type Clock, expiring } from '../runtime/expiring.ts';
-import { untilAborted } from '../runtime/within.ts';
 import type { Telemetry } from '../telemetry/telemetry.ts';
 import { type CallLimit, callLimit, LONGEST_CALL_MS } from './call-limit.ts';
 import { createChannels, type Route } from './channels.ts';

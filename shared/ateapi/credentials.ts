@@ -1,6 +1,7 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
 import { createSecureContext } from 'node:tls';
-import { Failure, messageOf } from '../runtime/failure.ts';
+import { messageOf } from '../basics/describe.ts';
+import { Failure } from '../runtime/failure.ts';
 
 /** Gives the current value each time, so that rotation needs no restart. */
 export type Source = () => Promise<string>;

@@ -1,4 +1,4 @@
-import { type Backoff, backoffMs, pause } from '../runtime/backoff.ts';
+import { type Backoff, backoffMs, pause } from '../basics/backoff.ts';
 import { remedyFor } from '../runtime/failure.ts';
 
 export interface Page<Item> {

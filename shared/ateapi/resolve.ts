@@ -1,7 +1,8 @@
 import { lookup, Resolver } from 'node:dns/promises';
 import { isIP, isIPv4, isIPv6 } from 'node:net';
+import { messageOf } from '../basics/describe.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { Failure, messageOf } from '../runtime/failure.ts';
+import { Failure } from '../runtime/failure.ts';
 import type { HostPort, Target } from './conn-spec.ts';
 import { listEndpoints } from './endpoints.ts';
 

@@ -1,9 +1,9 @@
 import { defaultProvider } from '@aws-sdk/credential-provider-node';
 import { Sha256 } from '@smithy/core/checksum';
 import { SignatureV4 } from '@smithy/signature-v4';
+import { type Clock, expiring } from '../basics/expiring.ts';
+import { within } from '../basics/within.ts';
 import type { CredentialSource } from '../kube/credentials.ts';
-import { type Clock, expiring } from '../runtime/expiring.ts';
-import { within } from '../runtime/within.ts';
 
 interface EksCluster {
   name: string;

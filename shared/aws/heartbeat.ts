@@ -1,6 +1,6 @@
-import { pause } from '../runtime/backoff.ts';
+import { pause } from '../basics/backoff.ts';
+import { within } from '../basics/within.ts';
 import { type Health, recordHealth } from '../runtime/health.ts';
-import { within } from '../runtime/within.ts';
 import type { Logger } from '../telemetry/logger.ts';
 
 /** Follows the queue URL prefix. Nothing reads this queue: an alarm counts what is sent to it. */

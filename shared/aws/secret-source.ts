@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
-import { type Clock, expiring } from '../runtime/expiring.ts';
-import { messageOf } from '../runtime/failure.ts';
-import { within } from '../runtime/within.ts';
+import { messageOf } from '../basics/describe.ts';
+import { type Clock, expiring } from '../basics/expiring.ts';
+import { within } from '../basics/within.ts';
 import { parseSecretReference, type StoredSecret } from './secret-reference.ts';
 
 export const SECRET_KEPT_MS = 60_000;

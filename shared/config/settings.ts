@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { messageOf } from '../runtime/failure.ts';
+import { messageOf } from '../basics/describe.ts';
 import { CONTROLLER_NAMES } from './controller-names.ts';
 import { ATEAPI_SETTINGS } from './groups/ateapi.ts';
 import { AWS_SETTINGS } from './groups/aws.ts';

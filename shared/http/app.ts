@@ -1,12 +1,12 @@
 import { Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
+import type { Clock } from '../basics/expiring.ts';
+import { within } from '../basics/within.ts';
 import type { Sender } from '../queue/queue.ts';
-import type { Clock } from '../runtime/expiring.ts';
 import { InvalidInput } from '../runtime/failure.ts';
 import { decodeMessage, identityOf, type Message } from '../runtime/message.ts';
 import type { Dispatch } from '../runtime/outcome.ts';
-import { within } from '../runtime/within.ts';
 import type { Telemetry } from '../telemetry/telemetry.ts';
 import { type Access, accessProblem } from './access.ts';
 import { readAtMost } from './body.ts';

@@ -1,9 +1,9 @@
 import * as z from 'zod';
+import { isRecord } from '../basics/digest.ts';
+import { isInScope } from '../kube/scope.ts';
 import type { Watching } from '../relay/streams.ts';
-import { isRecord } from '../runtime/digest.ts';
 import { InvalidInput, parseInput } from '../runtime/failure.ts';
 import { type Message, parseMessage } from '../runtime/message.ts';
-import { isInScope } from '../runtime/scope.ts';
 import { MALFORMED, messagesForObject } from './object-events.ts';
 
 export const MAX_EVENTS = 1000;

@@ -1,8 +1,8 @@
 import * as z from 'zod';
+import { isRecord } from '../basics/digest.ts';
 import { kubeObjectSchema, type ObjectName } from '../kube/object.ts';
 import type { Watching } from '../relay/streams.ts';
 import type { Watch } from '../runtime/controller.ts';
-import { isRecord } from '../runtime/digest.ts';
 import { parseInput } from '../runtime/failure.ts';
 import { type Message, parseMessage, sweepMessage, wakeMessage } from '../runtime/message.ts';
 

@@ -1,5 +1,5 @@
 import { Hono } from 'hono';
-import type { Clock } from '../runtime/expiring.ts';
+import type { Clock } from '../basics/expiring.ts';
 import type { Health } from '../runtime/health.ts';
 import type { PrometheusMetrics } from '../telemetry/prometheus.ts';
 

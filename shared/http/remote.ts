@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import type { Clock } from '../runtime/expiring.ts';
-import { messageOf } from '../runtime/failure.ts';
+import { messageOf } from '../basics/describe.ts';
+import type { Clock } from '../basics/expiring.ts';
+import { within } from '../basics/within.ts';
 import { type Health, recordHealth } from '../runtime/health.ts';
 import type { Message } from '../runtime/message.ts';
 import type { Dispatch, Result } from '../runtime/outcome.ts';
-import { within } from '../runtime/within.ts';
 import type { Telemetry } from '../telemetry/telemetry.ts';
 import { type Access, accessHeaders } from './access.ts';
 import { readAtMost } from './body.ts';

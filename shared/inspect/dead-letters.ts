@@ -1,8 +1,9 @@
+import { messageOf } from '../basics/describe.ts';
+import { describeKey } from '../kube/object.ts';
 import { admit } from '../queue/policy.ts';
 import type { Delivery } from '../queue/queue.ts';
 import type { SqsQueue } from '../queue/sqs.ts';
-import { messageOf } from '../runtime/failure.ts';
-import { describeKey, type Message } from '../runtime/message.ts';
+import type { Message } from '../runtime/message.ts';
 import { columns, counted, type Line, paragraphs, toned } from '../terminal/lines.ts';
 import { sqsQueueOf } from '../wiring/queues.ts';
 import { queuedControllers, type Request } from './request.ts';

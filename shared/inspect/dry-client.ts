@@ -1,6 +1,6 @@
+import { isRecord } from '../basics/digest.ts';
 import type { KubeClient, RawRequest } from '../kube/client.ts';
 import { resourceMethods } from '../kube/resources.ts';
-import { isRecord } from '../runtime/digest.ts';
 
 /**
  * A client through which nothing can be stored. That holds at the level of requests, so also for a write that

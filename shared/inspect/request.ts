@@ -1,8 +1,8 @@
+import { within } from '../basics/within.ts';
 import { deliveryOf } from '../config/groups/http.ts';
 import type { Settings } from '../config/settings.ts';
 import type { Context } from '../runtime/controller.ts';
 import type { Surroundings } from '../runtime/dispatch.ts';
-import { within } from '../runtime/within.ts';
 import { createLogger } from '../telemetry/logger.ts';
 import { NO_METRICS } from '../telemetry/metrics.ts';
 import { NO_TRACER, type Telemetry } from '../telemetry/telemetry.ts';

@@ -1,10 +1,11 @@
+import { messageOf } from '../basics/describe.ts';
 import { deliveryOf } from '../config/groups/http.ts';
 import { concurrencyOf } from '../config/groups/process.ts';
 import type { Environment } from '../config/settings.ts';
+import { describeKey } from '../kube/object.ts';
 import type { Surroundings } from '../runtime/dispatch.ts';
 import { runToEnd } from '../runtime/drain.ts';
-import { messageOf } from '../runtime/failure.ts';
-import { describeKey, sweepMessage } from '../runtime/message.ts';
+import { sweepMessage } from '../runtime/message.ts';
 import type { Dispatch } from '../runtime/outcome.ts';
 import type { Telemetry } from '../telemetry/telemetry.ts';
 import { columns, counted, type Line, paragraphs, toned } from '../terminal/lines.ts';

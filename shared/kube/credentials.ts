@@ -1,5 +1,5 @@
 import type { Agent } from 'node:http';
-import type { Expiring } from '../runtime/expiring.ts';
+import type { Expiring } from '../basics/expiring.ts';
 
 interface TlsOptions {
   ca?: string;

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type Clock, type Expiring, expiring } from '../runtime/expiring.ts';
+import { type Clock, type Expiring, expiring } from '../basics/expiring.ts';
 import type { RawRequest } from './client.ts';
 import { ApiNotServed, hasStatus } from './errors.ts';
 import { apiVersionOf, type Kind } from './object.ts';

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
-import { pause } from '../runtime/backoff.ts';
-import type { Clock } from '../runtime/expiring.ts';
+import { pause } from '../basics/backoff.ts';
+import type { Clock } from '../basics/expiring.ts';
 import { NO_TRACER, type Tracer } from '../telemetry/telemetry.ts';
 import type { KubeClient, RawRequest } from './client.ts';
 import type { CredentialSource } from './credentials.ts';

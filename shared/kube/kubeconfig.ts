@@ -5,10 +5,10 @@ import type { RequestOptions } from 'node:https';
 import { delimiter, dirname, resolve } from 'node:path';
 import type { KubeConfig } from '@kubernetes/client-node';
 import * as z from 'zod';
-import { isRecord } from '../runtime/digest.ts';
-import { type Clock, expiring } from '../runtime/expiring.ts';
-import { messageOf } from '../runtime/failure.ts';
-import { within } from '../runtime/within.ts';
+import { messageOf } from '../basics/describe.ts';
+import { isRecord } from '../basics/digest.ts';
+import { type Clock, expiring } from '../basics/expiring.ts';
+import { within } from '../basics/within.ts';
 import type { CredentialSource, Credentials } from './credentials.ts';
 
 export type KubeconfigLocation =

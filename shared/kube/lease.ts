@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Clock } from '../runtime/expiring.ts';
+import type { Clock } from '../basics/expiring.ts';
 import { parseInput } from '../runtime/failure.ts';
 import type { Lock } from '../runtime/leader.ts';
 import type { KubeClient } from './client.ts';

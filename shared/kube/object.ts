@@ -88,6 +88,10 @@ export function nameOf({ metadata }: { metadata: ObjectName }): ObjectName {
     : { name: metadata.name };
 }
 
+export function describeKey({ namespace, name }: ObjectName): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
 export function controllerOwnerOf(object: KubeObject): OwnerReference | undefined {
   return object.metadata.ownerReferences?.find((owner) => owner.controller);
 }

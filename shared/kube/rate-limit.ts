@@ -1,5 +1,5 @@
-import { pause } from '../runtime/backoff.ts';
-import type { Clock } from '../runtime/expiring.ts';
+import { pause } from '../basics/backoff.ts';
+import type { Clock } from '../basics/expiring.ts';
 
 export interface RateLimit {
   qps: number;

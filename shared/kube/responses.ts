@@ -1,7 +1,8 @@
 import type { IncomingMessage } from 'node:http';
 import * as z from 'zod';
-import { isRecord } from '../runtime/digest.ts';
-import { describeProblem, Failure } from '../runtime/failure.ts';
+import { describeProblem } from '../basics/describe.ts';
+import { isRecord } from '../basics/digest.ts';
+import { Failure } from '../runtime/failure.ts';
 import type { Page } from './client.ts';
 import { type KubeObject, kubeObjectSchema } from './object.ts';
 

@@ -1,10 +1,11 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { createSecureContext } from 'node:tls';
-import { sameJson } from '../runtime/digest.ts';
-import type { Clock } from '../runtime/expiring.ts';
-import { Failure, messageOf } from '../runtime/failure.ts';
-import { untilAborted } from '../runtime/within.ts';
+import { messageOf } from '../basics/describe.ts';
+import { sameJson } from '../basics/digest.ts';
+import type { Clock } from '../basics/expiring.ts';
+import { untilAborted } from '../basics/within.ts';
+import { Failure } from '../runtime/failure.ts';
 import type { RawRequest } from './client.ts';
 import type { CredentialSource, Credentials } from './credentials.ts';
 

@@ -1,8 +1,9 @@
+import type { FieldProblem } from '../basics/describe.ts';
+import { isRecord } from '../basics/digest.ts';
 import { CA_POOL_SECRET, trustBundle } from '../controllers/egress-trust/bundle.ts';
 import { SECRET } from '../kube/kinds.ts';
 import { apiVersionOf, type Manifest } from '../kube/object.ts';
-import { isRecord } from '../runtime/digest.ts';
-import { Failure, type FieldProblem, InvalidInput } from '../runtime/failure.ts';
+import { Failure, InvalidInput } from '../runtime/failure.ts';
 import { WORKER_POOL } from '../substrate/pool.ts';
 import type { TemplateSettings } from '../substrate/profile.ts';
 import { PROFILES, profileFor } from '../substrate/profiles.ts';

@@ -1,5 +1,5 @@
 import { isAlias, isMap, isScalar, type ParsedNode, Scalar, type YAMLMap } from 'yaml';
-import { isRecord } from '../runtime/digest.ts';
+import { isRecord } from '../basics/digest.ts';
 import { MAX_DEPTH, MAX_FILE_BYTES, MAX_FILE_MIB, TOO_DEEP } from './limits.ts';
 import { UnreadableFile } from './problems.ts';
 import { plainScalar } from './scalar.ts';

@@ -1,5 +1,5 @@
 import { Document, Scalar, visit } from 'yaml';
-import { escapeLines } from '../runtime/printable.ts';
+import { escapeLines } from '../basics/printable.ts';
 import { plainScalar } from './scalar.ts';
 
 export type OutputFormat = 'yaml' | 'json';

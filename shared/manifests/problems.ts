@@ -1,4 +1,4 @@
-import { escapeUnprintable } from '../runtime/printable.ts';
+import { escapeUnprintable } from '../basics/printable.ts';
 
 const MAX_SHOWN = 100;
 const MAX_LINE_LENGTH = 600;

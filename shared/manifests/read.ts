@@ -1,6 +1,6 @@
+import { describeProblem, type FieldProblem } from '../basics/describe.ts';
+import { isRecord } from '../basics/digest.ts';
 import { SECRET } from '../kube/kinds.ts';
-import { isRecord } from '../runtime/digest.ts';
-import { describeProblem, type FieldProblem } from '../runtime/failure.ts';
 import { parseDocuments } from './documents.ts';
 import { type Located, lineOf, repeatedKeys } from './located.ts';
 import { type FileProblem, UnreadableFile } from './problems.ts';

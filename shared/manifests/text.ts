@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
-import { isRecord } from '../runtime/digest.ts';
-import { messageOf } from '../runtime/failure.ts';
+import { messageOf } from '../basics/describe.ts';
+import { isRecord } from '../basics/digest.ts';
 import { MAX_FILE_BYTES, MAX_FILE_MIB } from './limits.ts';
 import { UnreadableFile } from './problems.ts';
 

@@ -1,7 +1,7 @@
-import { messageOf } from '../runtime/failure.ts';
+import { messageOf } from '../basics/describe.ts';
+import { within } from '../basics/within.ts';
 import { identityOf, type Message } from '../runtime/message.ts';
 import type { Dispatch, Result } from '../runtime/outcome.ts';
-import { within } from '../runtime/within.ts';
 import type { Telemetry } from '../telemetry/telemetry.ts';
 import { type Action, actionFor, admit, retryDelayMs } from './policy.ts';
 import type { Delivery, Queue } from './queue.ts';

@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { backoffMs, pause } from '../runtime/backoff.ts';
+import { backoffMs, pause } from '../basics/backoff.ts';
+import { within } from '../basics/within.ts';
 import { type Health, recordHealth } from '../runtime/health.ts';
 import { MESSAGE_MS } from '../runtime/outcome.ts';
-import { within } from '../runtime/within.ts';
 import { byGroup, type Consumer, GRACE_MS, runGroup } from './batch.ts';
 import type { Delivery } from './queue.ts';
 

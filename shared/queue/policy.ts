@@ -1,5 +1,5 @@
-import { backoffMs } from '../runtime/backoff.ts';
-import { messageOf } from '../runtime/failure.ts';
+import { backoffMs } from '../basics/backoff.ts';
+import { messageOf } from '../basics/describe.ts';
 import { decodeMessage, type Message } from '../runtime/message.ts';
 import type { Outcome } from '../runtime/outcome.ts';
 import type { SendFailure } from './queue.ts';

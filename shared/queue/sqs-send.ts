@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { SendMessageBatchRequestEntry, SendMessageBatchResult } from '@aws-sdk/client-sqs';
-import { backoffMs, pause } from '../runtime/backoff.ts';
-import { messageOf } from '../runtime/failure.ts';
+import { backoffMs, pause } from '../basics/backoff.ts';
+import { messageOf } from '../basics/describe.ts';
 import { groupOf, type Message } from '../runtime/message.ts';
 import type { SendFailure } from './queue.ts';
 

@@ -1,6 +1,6 @@
 import type { QueueAttributeName, SQSClient, Message as SqsMessage } from '@aws-sdk/client-sqs';
-import { messageOf } from '../runtime/failure.ts';
-import { within } from '../runtime/within.ts';
+import { messageOf } from '../basics/describe.ts';
+import { within } from '../basics/within.ts';
 import type { Delivery, Queue } from './queue.ts';
 import type * as Sdk from './sqs-sdk.ts';
 import { sendInBatches } from './sqs-send.ts';

@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { backoffMs, pause } from '../basics/backoff.ts';
+import { messageOf } from '../basics/describe.ts';
+import { within } from '../basics/within.ts';
 import type { Sender, SendFailure } from '../queue/queue.ts';
-import { backoffMs, pause } from '../runtime/backoff.ts';
-import { messageOf } from '../runtime/failure.ts';
 import { type Health, recordHealth } from '../runtime/health.ts';
 import { identityOf, type Message, sweepMessage } from '../runtime/message.ts';
-import { within } from '../runtime/within.ts';
 import type { Telemetry } from '../telemetry/telemetry.ts';
 
 const MESSAGES_PER_SEND = 400;

@@ -1,5 +1,5 @@
+import { pause } from '../basics/backoff.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { pause } from '../runtime/backoff.ts';
 import type { Logger } from '../telemetry/logger.ts';
 
 const EVERY_MS = 3_000;

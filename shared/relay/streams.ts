@@ -1,6 +1,6 @@
+import { digest } from '../basics/digest.ts';
 import type { Kind, Selection } from '../kube/object.ts';
 import type { Controller, Watch } from '../runtime/controller.ts';
-import { digest } from '../runtime/digest.ts';
 
 export type Watching = Pick<Controller, 'name' | 'watches'>;
 

@@ -1,8 +1,8 @@
-import { isDeleting, type KubeObject, nameOf, type ObjectName } from '../kube/object.ts';
+import { digest } from '../basics/digest.ts';
+import { describeKey, isDeleting, type KubeObject, nameOf, type ObjectName } from '../kube/object.ts';
 import type { Watch } from '../runtime/controller.ts';
-import { digest } from '../runtime/digest.ts';
 import { Failure } from '../runtime/failure.ts';
-import { describeKey, type Wake } from '../runtime/message.ts';
+import type { Wake } from '../runtime/message.ts';
 import type { Logger } from '../telemetry/logger.ts';
 
 /** Each method returns what to wake, which may hold repeats. */

@@ -1,7 +1,7 @@
+import { backoffMs, pause } from '../basics/backoff.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ApiNotServed, hasStatus } from '../kube/errors.ts';
 import type { KubeObject } from '../kube/object.ts';
-import { backoffMs, pause } from '../runtime/backoff.ts';
 import { type Health, recordHealth } from '../runtime/health.ts';
 import { mayMeanUnserved } from '../runtime/served.ts';
 import type { Telemetry } from '../telemetry/telemetry.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { isRecord } from './digest.ts';
+import { isRecord } from '../basics/digest.ts';
 
 const conditionSchema = z.looseObject({
   type: z.string(),

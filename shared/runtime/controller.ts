@@ -1,7 +1,7 @@
+import type { Clock } from '../basics/expiring.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Kind, KubeObject, Selection } from '../kube/object.ts';
 import type { Telemetry } from '../telemetry/telemetry.ts';
-import type { Clock } from './expiring.ts';
 import type { Key, ObjectScope, Wake } from './message.ts';
 import type { Notice } from './notice.ts';
 import type { Outcome } from './outcome.ts';

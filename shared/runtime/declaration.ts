@@ -1,6 +1,6 @@
 import { type Kind, type KubeObject, nameOf, ownerOfKind } from '../kube/object.ts';
+import { objectsIn } from '../kube/scope.ts';
 import type { Context, Controller, Finding, SweepRequest, Watch } from './controller.ts';
-import { objectsIn } from './scope.ts';
 
 /** Which objects of a kind matter, and which of their changes. */
 interface Interest extends Omit<Watch, 'fingerprint' | 'wakes'> {

@@ -1,13 +1,14 @@
+import type { Clock } from '../basics/expiring.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { describeKey } from '../kube/object.ts';
+import { isInScope } from '../kube/scope.ts';
 import type { Telemetry } from '../telemetry/telemetry.ts';
 import type { Context, Controller } from './controller.ts';
 import { createEventWriter } from './events.ts';
-import type { Clock } from './expiring.ts';
 import { remedyFor } from './failure.ts';
-import { describeKey, type Key, type Message } from './message.ts';
+import type { Key, Message } from './message.ts';
 import type { Notice } from './notice.ts';
 import { type Dispatch, DONE, type Outcome, outcomeOfError, type Result } from './outcome.ts';
-import { isInScope } from './scope.ts';
 import { idleOutcome } from './served.ts';
 import { runSweep } from './sweep.ts';
 

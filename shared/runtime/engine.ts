@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
+import { messageOf } from '../basics/describe.ts';
 import type { Logger } from '../telemetry/logger.ts';
 import type { Watch } from './controller.ts';
-import { messageOf } from './failure.ts';
 import type { Health } from './health.ts';
 
 /** Work that goes on until its signal aborts. Rejecting is a crash. */

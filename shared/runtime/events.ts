@@ -1,8 +1,8 @@
+import type { Clock } from '../basics/expiring.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus, KubeError } from '../kube/errors.ts';
 import { EVENT } from '../kube/kinds.ts';
 import type { Telemetry } from '../telemetry/telemetry.ts';
-import type { Clock } from './expiring.ts';
 import { eventFor, type Notice } from './notice.ts';
 
 /** Keyed by client, so that all the controllers of a process give one warning between them. */

@@ -1,4 +1,5 @@
 import type * as z from 'zod';
+import { describeProblem, type FieldProblem } from '../basics/describe.ts';
 
 /**
  * What can be done about a failure: `blocked` needs a person, `conflict` a fresh read, `retry` only time.
@@ -16,11 +17,6 @@ export class Failure extends Error {
   ) {
     super(message, options);
   }
-}
-
-export interface FieldProblem {
-  path: readonly PropertyKey[];
-  message: string;
 }
 
 /** Input that no retry can mend. It names fields, and quotes no value that could be a secret. */
@@ -46,18 +42,6 @@ function summarise(problems: readonly FieldProblem[]): string {
   return told.join('; ');
 }
 
-export function describeProblem({ path, message }: FieldProblem): string {
-  return path.length === 0 ? message : `${formatPath(path)}: ${message}`;
-}
-
-export function formatPath(path: readonly PropertyKey[]): string {
-  return path
-    .map((step, index) =>
-      typeof step === 'number' ? `[${step}]` : `${index === 0 ? '' : '.'}${String(step)}`,
-    )
-    .join('');
-}
-
 /** Parses with zod, or throws `InvalidInput` with the path of every offending field. */
 export function parseInput<T>(schema: z.ZodType<T>, input: unknown, reason: string): T {
   const result = schema.safeParse(input);
@@ -72,10 +56,4 @@ export function parseInput<T>(schema: z.ZodType<T>, input: unknown, reason: stri
 
 export function remedyFor(error: unknown): Remedy {
   return error instanceof Failure ? error.remedy : 'retry';
-}
-
-export function messageOf(error: unknown): string {
-  // A refused connection to a name with several addresses is an AggregateError with no message.
-  if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join('; ');
-  return error instanceof Error ? error.message : String(error);
 }

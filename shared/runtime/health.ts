@@ -1,5 +1,5 @@
+import { messageOf } from '../basics/describe.ts';
 import type { Logger } from '../telemetry/logger.ts';
-import { messageOf } from './failure.ts';
 
 /** How one long-running loop is doing. */
 export interface Health {

@@ -1,8 +1,8 @@
 import { once, setMaxListeners } from 'node:events';
+import { pause } from '../basics/backoff.ts';
+import { within } from '../basics/within.ts';
 import type { Logger } from '../telemetry/logger.ts';
-import { pause } from './backoff.ts';
 import { type Health, recordHealth } from './health.ts';
-import { within } from './within.ts';
 
 type Claim = { held: true } | { held: false; holder: string };
 

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { digest } from './digest.ts';
+import { digest } from '../basics/digest.ts';
 import { InvalidInput, parseInput } from './failure.ts';
 
 const namespace = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'not a namespace name');
@@ -98,8 +98,4 @@ export function groupOf(message: Message): string {
 /** Equal for two messages that ask for the same work, so that one that has not started can stand for both. */
 export function identityOf({ at: _at, trace: _trace, ...work }: Message): string {
   return digest(work.type === 'reconcile' ? reconcileMessage(work.controller, work.key) : work);
-}
-
-export function describeKey({ namespace, name }: Key): string {
-  return namespace ? `${namespace}/${name}` : name;
 }

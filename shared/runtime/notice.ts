@@ -1,5 +1,5 @@
+import { digest } from '../basics/digest.ts';
 import type { KubeObject, Manifest } from '../kube/object.ts';
-import { digest } from './digest.ts';
 
 /** Something to tell an object's owner. */
 export interface Notice {

@@ -1,4 +1,5 @@
-import { Failure, messageOf, remedyFor } from './failure.ts';
+import { messageOf } from '../basics/describe.ts';
+import { Failure, remedyFor } from './failure.ts';
 import type { Message } from './message.ts';
 
 /** How one message ended. */

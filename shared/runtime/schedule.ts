@@ -1,6 +1,6 @@
+import { pause } from '../basics/backoff.ts';
 import type { Sender } from '../queue/queue.ts';
 import type { Logger } from '../telemetry/logger.ts';
-import { pause } from './backoff.ts';
 import { sweepMessage } from './message.ts';
 
 /** Asks for a sweep after each interval, until the signal aborts. One that is not sent waits for the next. */

@@ -1,12 +1,12 @@
+import { backoffMs, pause } from '../basics/backoff.ts';
+import { messageOf } from '../basics/describe.ts';
+import { within } from '../basics/within.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Kind } from '../kube/object.ts';
 import type { Logger } from '../telemetry/logger.ts';
-import { backoffMs, pause } from './backoff.ts';
 import type { Engine, Start } from './engine.ts';
-import { messageOf } from './failure.ts';
 import type { Health } from './health.ts';
 import { describeMissing, requiredKinds, servesKind } from './served.ts';
-import { within } from './within.ts';
 
 /** Between passes: short after a change, as one CRD often follows another. */
 const PACE = { firstMs: 200, capMs: 5_000 };

@@ -1,7 +1,7 @@
+import { isInScope } from '../kube/scope.ts';
 import type { Context, Controller, SweepRequest } from './controller.ts';
 import { type Message, reconcileMessage, type SweepMessage, sweepMessage } from './message.ts';
 import { DONE, type Outcome, outcomeOfError, type Result } from './outcome.ts';
-import { isInScope } from './scope.ts';
 import { idleOutcome } from './served.ts';
 
 /** The share of its time after which a cluster sweep hands the rest over to namespace sweeps. */

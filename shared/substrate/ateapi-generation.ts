@@ -4,7 +4,7 @@ import { layoutDifferences } from '../ateapi/layout.ts';
 import { reflect } from '../ateapi/reflection.ts';
 import type { WorkerRegistry } from '../ateapi/registry.ts';
 import { hasCode, unlessUnserved } from '../ateapi/rpc-failure.ts';
-import { expiring } from '../runtime/expiring.ts';
+import { expiring } from '../basics/expiring.ts';
 import { Failure } from '../runtime/failure.ts';
 import { keptForMs, SUPPORTED, type WantedProfile } from './detect.ts';
 import { PROFILE_NAMES, type ProfileName } from './profile.ts';

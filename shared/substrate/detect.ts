@@ -1,11 +1,11 @@
 import * as z from 'zod';
+import { type Expiring, expiring } from '../basics/expiring.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { isServed } from '../kube/discovery.ts';
 import { ApiNotServed, hasStatus } from '../kube/errors.ts';
 import { apiVersionOf } from '../kube/object.ts';
 import { parseResponse } from '../kube/responses.ts';
 import type { Context } from '../runtime/controller.ts';
-import { type Expiring, expiring } from '../runtime/expiring.ts';
 import { Failure } from '../runtime/failure.ts';
 import { WORKER_POOL } from './pool.ts';
 import type { Profile } from './profile.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { isRecord } from '../runtime/digest.ts';
+import { isRecord } from '../basics/digest.ts';
 import { parseInput } from '../runtime/failure.ts';
 import { canonicalQuantity } from './quantity.ts';
 

@@ -1,6 +1,6 @@
 import type { NewWorker, WorkerRecord } from '../ateapi/registry.ts';
+import { sameJson } from '../basics/digest.ts';
 import type { Problem } from '../runtime/blocked.ts';
-import { sameJson } from '../runtime/digest.ts';
 import type { Notice } from '../runtime/notice.ts';
 import type { ObservedPod } from './observed-pod.ts';
 

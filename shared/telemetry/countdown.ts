@@ -1,4 +1,4 @@
-import type { Clock } from '../runtime/expiring.ts';
+import type { Clock } from '../basics/expiring.ts';
 import type { Labels, Recorder } from './metrics.ts';
 
 /** Keeps when each series ends rather than the seconds left, so an idle process still reads true. */

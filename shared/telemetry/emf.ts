@@ -1,4 +1,4 @@
-import type { Clock } from '../runtime/expiring.ts';
+import type { Clock } from '../basics/expiring.ts';
 import { type Labels, type Metrics, PRODUCT, recordWith } from './metrics.ts';
 
 /** CloudWatch's limit. */

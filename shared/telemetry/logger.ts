@@ -1,5 +1,5 @@
-import { messageOf } from '../runtime/failure.ts';
-import { escapeUnprintable } from '../runtime/printable.ts';
+import { messageOf } from '../basics/describe.ts';
+import { escapeUnprintable } from '../basics/printable.ts';
 
 /** The numbers of Go's `slog`, so that an offset such as `info+2` means what it does upstream. */
 const LEVELS = { debug: -4, info: 0, warn: 4, error: 8 } as const;

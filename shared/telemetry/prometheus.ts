@@ -1,5 +1,5 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
-import type { Clock } from '../runtime/expiring.ts';
+import type { Clock } from '../basics/expiring.ts';
 import { createCountdown } from './countdown.ts';
 import {
   type MetricDefinition,

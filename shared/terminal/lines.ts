@@ -1,4 +1,4 @@
-import { escapeUnprintable } from '../runtime/printable.ts';
+import { escapeUnprintable } from '../basics/printable.ts';
 
 const TONES = { good: 32, bad: 31, caution: 33, strong: 1, faint: 2 };
 const COLUMN_GAP = 3;

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
+import { within } from '../basics/within.ts';
 import { type Environment, type Settings, settingError } from '../config/settings.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { leaseLock } from '../kube/lease.ts';
 import type { Surroundings } from '../runtime/dispatch.ts';
 import { type Duties, whileLeader } from '../runtime/leader.ts';
-import { within } from '../runtime/within.ts';
 import { NO_TRACER } from '../telemetry/telemetry.ts';
 import { connect } from './cluster.ts';
 

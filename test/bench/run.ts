@@ -3,7 +3,7 @@ import { constants, cpus, totalmem } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { createTempDirectory } from '../../infra/local/teardown.ts';
-import { messageOf } from '../../shared/runtime/failure.ts';
+import { messageOf } from '../../shared/basics/describe.ts';
 import { PROFILE_NAMES } from '../../shared/substrate/profile.ts';
 import { RUN_ONCE, runScenarios, SCENARIOS } from './plan.ts';
 import { plotOf } from './report/plot.ts';

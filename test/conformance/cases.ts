@@ -2,8 +2,9 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';
+import { messageOf } from '../../shared/basics/describe.ts';
 import type { Manifest } from '../../shared/kube/object.ts';
-import { messageOf, parseInput } from '../../shared/runtime/failure.ts';
+import { parseInput } from '../../shared/runtime/failure.ts';
 import type { ProfileName } from '../../shared/substrate/profile.ts';
 
 const manifestSchema = z.looseObject({

@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { startChild } from '../../infra/local/child.ts';
 import type { ControlPlane } from '../../infra/local/control-plane/control-plane.ts';
 import { Logs } from '../../infra/local/logs.ts';
-import { messageOf } from '../../shared/runtime/failure.ts';
+import { messageOf } from '../../shared/basics/describe.ts';
 
 const COMMAND = fileURLToPath(new URL('../../dist/cli/atecontroller.mjs', import.meta.url));
 

@@ -1,4 +1,4 @@
-import { messageOf } from '../../shared/runtime/failure.ts';
+import { messageOf } from '../../shared/basics/describe.ts';
 
 /** Runs a check, which throws on a mismatch, on each case. Prints the mismatches and a count. */
 export async function checkAll<Case extends { name: string }>(

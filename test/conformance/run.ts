@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { type Binaries, findBinaries } from '../../infra/local/binaries/find.ts';
 import { NO_CONTROLLER_MANAGER, startControlPlane } from '../../infra/local/control-plane/control-plane.ts';
-import { messageOf } from '../../shared/runtime/failure.ts';
+import { messageOf } from '../../shared/basics/describe.ts';
 import { loadCases, type Suite, type TrustCase } from './cases.ts';
 import { checkPool, checkTrust } from './offline.ts';
 import { tryPools } from './pools.ts';

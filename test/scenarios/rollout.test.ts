@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { STAMP_ANNOTATION } from '../../shared/controllers/child/stamp.ts';
 import { DEPLOYMENT } from '../../shared/kube/kinds.ts';
-import { STAMP_ANNOTATION } from '../../shared/runtime/stamp.ts';
 import { admin } from '../support/cluster.ts';
 import { annotate, convergedPool, DONE, expectQuiet, isApply, podSpec } from '../support/pools.ts';
 import { eventually } from '../support/wait.ts';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { runPod } from '../../infra/local/kubelet/pod-steps.ts';
+import { STAMP_ANNOTATION } from '../../shared/controllers/child/stamp.ts';
 import { DEPLOYMENT } from '../../shared/kube/kinds.ts';
-import { STAMP_ANNOTATION } from '../../shared/runtime/stamp.ts';
 import { admin } from '../support/cluster.ts';
 import { refusal } from '../support/fault-proxy.ts';
 import { newLab } from '../support/lab.ts';

@@ -5,8 +5,8 @@ import { json } from 'node:stream/consumers';
 import type { ServerUnaryCall } from '@grpc/grpc-js';
 import { createLocalJWKSet, decodeJwt, decodeProtectedHeader, type JSONWebKeySet, jwtVerify } from 'jose';
 import * as z from 'zod';
-import type { Clock } from '../../../shared/runtime/expiring.ts';
-import { messageOf } from '../../../shared/runtime/failure.ts';
+import { messageOf } from '../../../shared/basics/describe.ts';
+import type { Clock } from '../../../shared/basics/expiring.ts';
 import { Refusal } from './refusal.ts';
 
 export interface JwtIssuer {

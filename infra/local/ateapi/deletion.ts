@@ -1,5 +1,5 @@
 import { WorkerState } from '../../../shared/ateapi/generated/v1/ateapi_pb.ts';
-import { untilAborted } from '../../../shared/runtime/within.ts';
+import { untilAborted } from '../../../shared/basics/within.ts';
 import { Refusal } from './refusal.ts';
 import type { Actor, Store, StoredWorker } from './store.ts';
 

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Server } from '@grpc/grpc-js';
 import { WorkerState } from '../../../shared/ateapi/generated/v1/ateapi_pb.ts';
-import type { Clock } from '../../../shared/runtime/expiring.ts';
+import type { Clock } from '../../../shared/basics/expiring.ts';
 import { type Credential, createCa, credentialBundle, issueCertificate } from '../pki.ts';
 import { authenticator, type JwtIssuer } from './authentication.ts';
 import { type Access, authorize, CONTROLLER_IDENTITY } from './authorization.ts';

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { extract } from 'tar';
-import { messageOf } from '../../../shared/runtime/failure.ts';
+import { messageOf } from '../../../shared/basics/describe.ts';
 
 export interface EnvtestRelease {
   version: string;

@@ -2,7 +2,7 @@ import { accessSync, constants } from 'node:fs';
 import { mkdir, rename } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
-import { messageOf } from '../../../shared/runtime/failure.ts';
+import { messageOf } from '../../../shared/basics/describe.ts';
 import type { Environment } from '../child.ts';
 import { createTempDirectory } from '../teardown.ts';
 import { CONDA_PACKAGES, CONDA_TOOLS, installWithConda } from './conda.ts';

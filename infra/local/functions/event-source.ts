@@ -1,5 +1,5 @@
 import { DeleteMessageBatchCommand, ReceiveMessageCommand, type SQSClient } from '@aws-sdk/client-sqs';
-import { messageOf } from '../../../shared/runtime/failure.ts';
+import { messageOf } from '../../../shared/basics/describe.ts';
 import type { Logs } from '../logs.ts';
 import { startLoop } from '../loop.ts';
 import { type Stoppable, together } from '../teardown.ts';

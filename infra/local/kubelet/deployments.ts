@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import * as z from 'zod';
+import { messageOf } from '../../../shared/basics/describe.ts';
+import { digest } from '../../../shared/basics/digest.ts';
 import type { KubeClient } from '../../../shared/kube/client.ts';
 import { DEPLOYMENT, POD } from '../../../shared/kube/kinds.ts';
 import { controllerOwnerOf, isDeleting, type KubeObject, nameOf } from '../../../shared/kube/object.ts';
-import { digest } from '../../../shared/runtime/digest.ts';
-import { messageOf } from '../../../shared/runtime/failure.ts';
 import { createServiceAccount, listAll } from '../control-plane/objects.ts';
 import type { Logs } from '../logs.ts';
 import { startLoop } from '../loop.ts';

@@ -1,7 +1,7 @@
+import { messageOf } from '../../../shared/basics/describe.ts';
 import type { KubeClient } from '../../../shared/kube/client.ts';
 import { POD } from '../../../shared/kube/kinds.ts';
 import { isDeleting, type KubeObject } from '../../../shared/kube/object.ts';
-import { messageOf } from '../../../shared/runtime/failure.ts';
 import { Logs } from '../logs.ts';
 import { startLoop } from '../loop.ts';
 import { type Stoppable, together } from '../teardown.ts';

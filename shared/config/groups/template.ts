@@ -1,4 +1,4 @@
-import { messageOf } from '../../runtime/failure.ts';
+import { messageOf } from '../../basics/describe.ts';
 import { DEFAULT_SYSTEM_NAMESPACE } from '../../substrate/profile.ts';
 import {
   DEFAULT_ATELET_ACCOUNT,

@@ -1,6 +1,6 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import * as z from 'zod';
-import { isRecord } from '../../runtime/digest.ts';
+import { isRecord } from '../../basics/digest.ts';
 import { parseInput } from '../../runtime/failure.ts';
 
 // The pool holds private keys. JSON.parse and OpenSSL quote their input when they fail, so their errors are

@@ -1,7 +1,7 @@
+import { isRecord } from '../../basics/digest.ts';
 import { isDeleting, type KubeObject, type Manifest } from '../../kube/object.ts';
 import { type Problem, refusalIn } from '../../runtime/blocked.ts';
-import { type Difference, differenceOf } from '../../runtime/child.ts';
-import { isRecord } from '../../runtime/digest.ts';
+import { type Difference, differenceOf } from '../child/apply.ts';
 import { BUNDLE_NAME, SIGNER, trustBundle } from './bundle.ts';
 
 export const MANAGER = 'ate-egress-mitm-trust';

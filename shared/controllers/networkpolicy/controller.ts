@@ -1,12 +1,12 @@
 import { NETWORK_POLICY } from '../../kube/kinds.ts';
 import { isDeleting } from '../../kube/object.ts';
 import { blocked, refusalIn } from '../../runtime/blocked.ts';
-import { applyChild } from '../../runtime/child.ts';
 import type { Controller } from '../../runtime/controller.ts';
 import { defineController } from '../../runtime/declaration.ts';
 import { DONE } from '../../runtime/outcome.ts';
 import { WORKER_POOL } from '../../substrate/pool.ts';
 import type { Substrate } from '../../substrate/substrate.ts';
+import { applyChild } from '../child/apply.ts';
 import { annotationsOfOurs } from '../pool/annotations.ts';
 import { awaitsAdoption } from '../pool/ownership.ts';
 import { reportChildRepair } from '../pool/repair.ts';

@@ -1,9 +1,9 @@
 import type { KubeObject, Manifest } from '../../kube/object.ts';
 import type { Problem } from '../../runtime/blocked.ts';
-import { type Difference, differenceOf } from '../../runtime/child.ts';
 import { identityOfPool } from '../../substrate/pool.ts';
 import type { Profile, TemplateSettings } from '../../substrate/profile.ts';
 import { PROFILES } from '../../substrate/profiles.ts';
+import { type Difference, differenceOf } from '../child/apply.ts';
 import { isSuspended } from '../pool/annotations.ts';
 import { belongsTo, conflictWith } from '../pool/ownership.ts';
 

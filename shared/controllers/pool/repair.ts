@@ -1,8 +1,8 @@
+import { isRecord } from '../../basics/digest.ts';
 import type { KubeObject } from '../../kube/object.ts';
-import type { Difference } from '../../runtime/child.ts';
 import type { Context } from '../../runtime/controller.ts';
-import { isRecord } from '../../runtime/digest.ts';
-import { reportRepair } from '../../runtime/repair.ts';
+import type { Difference } from '../child/apply.ts';
+import { reportRepair } from '../child/repair.ts';
 
 /** A pool gets its selector with its first children, so while it has none, none of them can have gone missing. */
 export function reportChildRepair(

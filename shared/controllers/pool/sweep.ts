@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeleting, type Kind, type KubeObject, nameOf } from '../../kube/object.ts';
+import { objectsIn, pagesIn } from '../../kube/scope.ts';
 import type { Context, Finding, SweepRequest } from '../../runtime/controller.ts';
-import { objectsIn, pagesIn } from '../../runtime/scope.ts';
-import { namespaceProgress, type Verdict, verdictOf } from '../../runtime/sweeping.ts';
 import { POOL_LABEL } from '../../substrate/pool.ts';
 import { belongsTo } from './ownership.ts';
+import { namespaceProgress, type Verdict, verdictOf } from './sweeping.ts';
 
 /** Judging renders and hashes, so a whole page of it would keep the reconciles of this process waiting. */
 const JUDGED_PER_TURN = 10;

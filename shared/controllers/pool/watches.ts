@@ -1,8 +1,8 @@
 import { controllerOwnerOf, type Kind, type KubeObject } from '../../kube/object.ts';
 import type { Watch } from '../../runtime/controller.ts';
 import type { Wake } from '../../runtime/message.ts';
-import { stampOf } from '../../runtime/stamp.ts';
 import { POOL_LABEL, WORKER_POOL } from '../../substrate/pool.ts';
+import { stampOf } from '../child/stamp.ts';
 
 /** Wakes the pool that a labelled child belongs to. */
 export function childWatch(kind: Kind, manager: string, fingerprint: Watch['fingerprint']): Watch {

@@ -1,9 +1,9 @@
 import { POD } from '../../kube/kinds.ts';
-import { nameOf } from '../../kube/object.ts';
+import { describeKey, nameOf } from '../../kube/object.ts';
 import { blocked } from '../../runtime/blocked.ts';
 import type { Context, Controller, Watch } from '../../runtime/controller.ts';
 import { defineController } from '../../runtime/declaration.ts';
-import { describeKey, type Key } from '../../runtime/message.ts';
+import type { Key } from '../../runtime/message.ts';
 import { type Outcome, outcomeOfError } from '../../runtime/outcome.ts';
 import { observePod } from '../../substrate/observed-pod.ts';
 import { POOL_LABEL, WORKER_POOL } from '../../substrate/pool.ts';

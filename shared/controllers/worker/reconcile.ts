@@ -1,15 +1,15 @@
 import type { WorkerRecord, WorkerRegistry } from '../../ateapi/registry.ts';
 import { POD } from '../../kube/kinds.ts';
 import { type KubeObject, nameOf } from '../../kube/object.ts';
+import { isInScope } from '../../kube/scope.ts';
 import { blocked, refusalIn } from '../../runtime/blocked.ts';
 import type { Context } from '../../runtime/controller.ts';
 import type { Key } from '../../runtime/message.ts';
 import { DONE, type Outcome } from '../../runtime/outcome.ts';
-import { DRIFT_REPAIRED } from '../../runtime/repair.ts';
-import { isInScope } from '../../runtime/scope.ts';
 import { observePod } from '../../substrate/observed-pod.ts';
 import type { Profile } from '../../substrate/profile.ts';
 import type { WorkerStep } from '../../substrate/worker-rules.ts';
+import { DRIFT_REPAIRED } from '../child/repair.ts';
 import type { Workers } from './ateapi.ts';
 import { isOurs, isWorkerPod, planFor, traitsOf } from './decide.ts';
 import { isOrphaned } from './orphan.ts';

@@ -1,14 +1,14 @@
 import type { WorkerRecord } from '../../ateapi/registry.ts';
 import { POD } from '../../kube/kinds.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { isInScope, objectsIn, pagesIn } from '../../kube/scope.ts';
 import type { Context, Finding, SweepRequest } from '../../runtime/controller.ts';
 import type { Key } from '../../runtime/message.ts';
-import { isInScope, objectsIn, pagesIn } from '../../runtime/scope.ts';
-import { namespaceProgress, type Verdict } from '../../runtime/sweeping.ts';
 import { observePod } from '../../substrate/observed-pod.ts';
 import { POOL_LABEL } from '../../substrate/pool.ts';
 import type { Profile } from '../../substrate/profile.ts';
 import type { PoolTraits } from '../../substrate/worker-rules.ts';
+import { namespaceProgress, type Verdict } from '../pool/sweeping.ts';
 import type { Ateapi } from './ateapi.ts';
 import { isMassRemoval, isOurs, planFor, traitsOf } from './decide.ts';
 import { orphanFinder } from './orphan.ts';

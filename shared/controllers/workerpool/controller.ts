@@ -1,12 +1,12 @@
 import { DEPLOYMENT } from '../../kube/kinds.ts';
 import { nameOf } from '../../kube/object.ts';
+import { objectsIn } from '../../kube/scope.ts';
 import { blocked, refusalIn } from '../../runtime/blocked.ts';
 import type { Context, Controller } from '../../runtime/controller.ts';
 import { defineController } from '../../runtime/declaration.ts';
 import { Failure } from '../../runtime/failure.ts';
 import type { Key } from '../../runtime/message.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
-import { objectsIn } from '../../runtime/scope.ts';
 import { UNSUPPORTED_RELEASE } from '../../substrate/detect.ts';
 import { SANDBOX_CONFIG, WORKER_POOL } from '../../substrate/pool.ts';
 import type { Substrate } from '../../substrate/substrate.ts';

@@ -1,12 +1,12 @@
+import { isRecord } from '../../basics/digest.ts';
 import { isDeleting, type KubeObject, type Manifest } from '../../kube/object.ts';
 import { type Problem, refusalIn } from '../../runtime/blocked.ts';
-import { type Difference, differenceOf } from '../../runtime/child.ts';
-import { isRecord } from '../../runtime/digest.ts';
 import { Failure, InvalidInput } from '../../runtime/failure.ts';
-import type { StampDetails } from '../../runtime/stamp.ts';
 import { SUPPORTED, UNSUPPORTED_RELEASE } from '../../substrate/detect.ts';
 import { identityOfPool } from '../../substrate/pool.ts';
 import type { DeploymentManifest, Profile, TemplateSettings } from '../../substrate/profile.ts';
+import { type Difference, differenceOf } from '../child/apply.ts';
+import type { StampDetails } from '../child/stamp.ts';
 import { isSuspended } from '../pool/annotations.ts';
 import { conflictWith } from '../pool/ownership.ts';
 import { isAccepted, rendersAsBefore, stampFor } from './rollout.ts';

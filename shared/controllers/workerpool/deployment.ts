@@ -1,8 +1,8 @@
 import { DEPLOYMENT, SERVICE_ACCOUNT } from '../../kube/kinds.ts';
 import { type KubeObject, type Manifest, nameOf } from '../../kube/object.ts';
 import { type Problem, refusalIn } from '../../runtime/blocked.ts';
-import { applyChild } from '../../runtime/child.ts';
 import type { Context } from '../../runtime/controller.ts';
+import { applyChild } from '../child/apply.ts';
 import { reportChildRepair } from '../pool/repair.ts';
 import { type Apply, type Decision, MANAGER } from './decide.ts';
 import { holdOn } from './rollout.ts';

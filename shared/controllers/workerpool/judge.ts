@@ -1,7 +1,7 @@
 import type { KubeObject } from '../../kube/object.ts';
 import { conditionsIn, isTrue } from '../../runtime/conditions.ts';
-import type { Verdict } from '../../runtime/sweeping.ts';
 import { isSuspended } from '../pool/annotations.ts';
+import type { Verdict } from '../pool/sweeping.ts';
 import { decide, type Rendering } from './decide.ts';
 import { lacksProtection, resolve } from './resolution.ts';
 import { reportOn, statusPatch } from './status.ts';

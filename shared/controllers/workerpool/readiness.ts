@@ -1,7 +1,7 @@
+import { isRecord } from '../../basics/digest.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import type { Problem } from '../../runtime/blocked.ts';
 import { type ConditionUpdate, conditionsIn, withConditions } from '../../runtime/conditions.ts';
-import { isRecord } from '../../runtime/digest.ts';
 import { RECONCILE_REQUESTED_AT } from '../pool/annotations.ts';
 import { progressOf, replicasOf } from './stored-deployment.ts';
 

@@ -1,10 +1,10 @@
+import { changedFields, listPaths } from '../../basics/diff.ts';
+import { digest, isRecord } from '../../basics/digest.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import type { Problem } from '../../runtime/blocked.ts';
-import { changedFields, listPaths } from '../../runtime/diff.ts';
-import { digest, isRecord } from '../../runtime/digest.ts';
-import { type StampDetails, stampOf } from '../../runtime/stamp.ts';
 import { REVISION_ANNOTATION } from '../../substrate/deployment.ts';
 import type { DeploymentManifest } from '../../substrate/profile.ts';
+import { type StampDetails, stampOf } from '../child/stamp.ts';
 import { ACCEPT_ROLLOUT } from '../pool/annotations.ts';
 
 type Render = (spec: unknown) => DeploymentManifest;

@@ -1,6 +1,6 @@
+import { isRecord, sameJson } from '../../basics/digest.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import type { Problem } from '../../runtime/blocked.ts';
-import { isRecord, sameJson } from '../../runtime/digest.ts';
 import { POOL_LABEL } from '../../substrate/pool.ts';
 import { SUSPEND } from '../pool/annotations.ts';
 import { belongsTo } from '../pool/ownership.ts';

@@ -2,9 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { status } from '@grpc/grpc-js';
 import type { WorkerRecord } from '../../ateapi/registry.ts';
 import { hasCode } from '../../ateapi/rpc-failure.ts';
+import { messageOf } from '../../basics/describe.ts';
 import type { Settings } from '../../config/settings.ts';
 import type { Context } from '../../runtime/controller.ts';
-import { Failure, messageOf } from '../../runtime/failure.ts';
+import { Failure } from '../../runtime/failure.ts';
 import { connectAteapi } from '../../wiring/ateapi.ts';
 import { type Finding, failed, ok } from './check.ts';
 

@@ -1,13 +1,13 @@
 import * as z from 'zod';
+import { messageOf } from '../../basics/describe.ts';
+import { within } from '../../basics/within.ts';
 import { type ControllerName, selectedControllers } from '../../config/controller-names.ts';
 import { deliveryOf } from '../../config/groups/http.ts';
 import type { Environment } from '../../config/settings.ts';
 import { ApiNotServed, hasStatus } from '../../kube/errors.ts';
 import { parseResponse } from '../../kube/responses.ts';
 import type { Context } from '../../runtime/controller.ts';
-import { messageOf } from '../../runtime/failure.ts';
 import { whyIdle } from '../../runtime/served.ts';
-import { within } from '../../runtime/within.ts';
 import type { Profile } from '../../substrate/profile.ts';
 import { DNS_EGRESS_POLICY } from '../../substrate/v1/settings.ts';
 import { type Connection, connect } from '../../wiring/cluster.ts';

@@ -1,13 +1,13 @@
 import * as z from 'zod';
 import { flagOf, type Settings } from '../../config/settings.ts';
+import { stampOf } from '../../controllers/child/stamp.ts';
 import { progressOf, replicasOf } from '../../controllers/workerpool/stored-deployment.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { DEPLOYMENT, NETWORK_POLICY } from '../../kube/kinds.ts';
 import type { Kind, KubeObject } from '../../kube/object.ts';
 import { parseResponse } from '../../kube/responses.ts';
+import { objectsIn } from '../../kube/scope.ts';
 import type { Context } from '../../runtime/controller.ts';
-import { objectsIn } from '../../runtime/scope.ts';
-import { stampOf } from '../../runtime/stamp.ts';
 import { POOL_LABEL } from '../../substrate/pool.ts';
 import type { Profile } from '../../substrate/profile.ts';
 import { type Finding, failed, ok, warning } from './check.ts';

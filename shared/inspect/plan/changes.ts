@@ -1,9 +1,9 @@
+import { changedFields, type FieldChange } from '../../basics/diff.ts';
+import { STAMP_ANNOTATION } from '../../controllers/child/stamp.ts';
 import { configsHeldBy } from '../../controllers/sandboxconfig/configs.ts';
 import { progressOf, replicasOf } from '../../controllers/workerpool/stored-deployment.ts';
 import { DEPLOYMENT } from '../../kube/kinds.ts';
 import type { KubeObject, ObjectName } from '../../kube/object.ts';
-import { changedFields, type FieldChange } from '../../runtime/diff.ts';
-import { STAMP_ANNOTATION } from '../../runtime/stamp.ts';
 import { WORKER_POOL } from '../../substrate/pool.ts';
 import { LAST_APPLIED } from './files.ts';
 import type { Write } from './rehearsal.ts';

@@ -1,5 +1,5 @@
+import type { FieldChange } from '../../basics/diff.ts';
 import { ACCEPT_ROLLOUT } from '../../controllers/pool/annotations.ts';
-import type { FieldChange } from '../../runtime/diff.ts';
 import { counted, type Line, paragraphs, type Span, type Tone, toned } from '../../terminal/lines.ts';
 import type { ObjectChange } from './changes.ts';
 import { exitStatusOf, type Plan, type Remark } from './plan.ts';

@@ -1,12 +1,18 @@
 import * as z from 'zod';
+import { isRecord } from '../../basics/digest.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { apiVersionOf, type Kind, type KubeObject, type Manifest, nameOf } from '../../kube/object.ts';
+import {
+  apiVersionOf,
+  describeKey,
+  type Kind,
+  type KubeObject,
+  type Manifest,
+  nameOf,
+} from '../../kube/object.ts';
+import { isInScope } from '../../kube/scope.ts';
 import { type FileProblem, InvalidFiles } from '../../manifests/problems.ts';
 import type { FileObject } from '../../manifests/read.ts';
 import { checkFiles, nothingIn } from '../../manifests/render.ts';
-import { isRecord } from '../../runtime/digest.ts';
-import { describeKey } from '../../runtime/message.ts';
-import { isInScope } from '../../runtime/scope.ts';
 import { SANDBOX_CONFIG, WORKER_POOL } from '../../substrate/pool.ts';
 import { withoutNulls } from '../../substrate/pool-template.ts';
 import type { Profile, TemplateSettings } from '../../substrate/profile.ts';

@@ -1,10 +1,16 @@
+import { isRecord } from '../../basics/digest.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { SERVICE_ACCOUNT } from '../../kube/kinds.ts';
-import { type Kind, type KubeObject, kubeObjectSchema, nameOf, type ObjectName } from '../../kube/object.ts';
-import { isRecord } from '../../runtime/digest.ts';
+import {
+  describeKey,
+  type Kind,
+  type KubeObject,
+  kubeObjectSchema,
+  nameOf,
+  type ObjectName,
+} from '../../kube/object.ts';
 import { Failure } from '../../runtime/failure.ts';
-import { describeKey } from '../../runtime/message.ts';
 import { dryClient } from '../dry-client.ts';
 
 /** An object as it is stored, and as it would be. Undefined where it is absent. */

@@ -1,6 +1,6 @@
 import type { WorkerRecord, WorkerRegistry } from '../../ateapi/registry.ts';
+import { changedFields, type FieldChange } from '../../basics/diff.ts';
 import type { Ateapi } from '../../controllers/worker/ateapi.ts';
-import { changedFields, type FieldChange } from '../../runtime/diff.ts';
 
 export interface WorkerChange {
   action: 'add' | 'relabel' | 'mark available' | 'mark unavailable' | 'drain' | 'remove';

@@ -1,4 +1,4 @@
-import { describeKey } from '../../runtime/message.ts';
+import { describeKey } from '../../kube/object.ts';
 import { columns, type Line, paragraphs, type Tone, toned } from '../../terminal/lines.ts';
 import type { PoolStatus } from './pool.ts';
 import type { ControllerStatus, Status } from './status.ts';

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { stampOf } from '../../controllers/child/stamp.ts';
 import { policiesOf, storedPolicy } from '../../controllers/networkpolicy/decide.ts';
 import { ACCEPT_ROLLOUT, isSuspended, SUSPEND } from '../../controllers/pool/annotations.ts';
 import { belongsTo } from '../../controllers/pool/ownership.ts';
@@ -18,7 +19,6 @@ import { workersOf } from '../../controllers/workerpool/workers.ts';
 import { isDeleting, type KubeObject } from '../../kube/object.ts';
 import { refusalIn } from '../../runtime/blocked.ts';
 import { conditionsIn } from '../../runtime/conditions.ts';
-import { stampOf } from '../../runtime/stamp.ts';
 import { identityOfPool } from '../../substrate/pool.ts';
 
 export const warningSchema = z.object({

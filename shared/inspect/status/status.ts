@@ -1,14 +1,14 @@
+import { messageOf } from '../../basics/describe.ts';
 import { type ControllerName, selectedControllers } from '../../config/controller-names.ts';
 import type { Ateapi } from '../../controllers/worker/ateapi.ts';
 import { listConfigs } from '../../controllers/workerpool/observe.ts';
 import { ApiNotServed, hasStatus } from '../../kube/errors.ts';
 import { DEPLOYMENT, EVENT, NETWORK_POLICY } from '../../kube/kinds.ts';
 import type { Kind, KubeObject, ObjectName, Selection } from '../../kube/object.ts';
+import { describeKey } from '../../kube/object.ts';
+import { objectsIn } from '../../kube/scope.ts';
 import type { Depth } from '../../queue/queue.ts';
 import type { Context } from '../../runtime/controller.ts';
-import { messageOf } from '../../runtime/failure.ts';
-import { describeKey } from '../../runtime/message.ts';
-import { objectsIn } from '../../runtime/scope.ts';
 import { whyIdle } from '../../runtime/served.ts';
 import { POOL_LABEL, WORKER_POOL } from '../../substrate/pool.ts';
 import { dnsSubdomainSchema } from '../../substrate/pool-template.ts';

@@ -1,6 +1,6 @@
-import { pause } from '../../runtime/backoff.ts';
-import { sameJson } from '../../runtime/digest.ts';
-import { messageOf } from '../../runtime/failure.ts';
+import { pause } from '../../basics/backoff.ts';
+import { messageOf } from '../../basics/describe.ts';
+import { sameJson } from '../../basics/digest.ts';
 import type { Terminal } from '../../terminal/terminal.ts';
 import { describeStatus } from './describe.ts';
 import type { Status } from './status.ts';

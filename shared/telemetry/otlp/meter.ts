@@ -9,7 +9,7 @@ import {
   MetricReader,
   type ResourceMetrics,
 } from '@opentelemetry/sdk-metrics';
-import type { Clock } from '../../runtime/expiring.ts';
+import type { Clock } from '../../basics/expiring.ts';
 import { createCountdown } from '../countdown.ts';
 import {
   type MetricDefinition,

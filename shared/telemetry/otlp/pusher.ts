@@ -1,6 +1,6 @@
-import { backoffMs } from '../../runtime/backoff.ts';
-import type { Clock } from '../../runtime/expiring.ts';
-import { within } from '../../runtime/within.ts';
+import { backoffMs } from '../../basics/backoff.ts';
+import type { Clock } from '../../basics/expiring.ts';
+import { within } from '../../basics/within.ts';
 import type { Logger } from '../logger.ts';
 import type { Signal } from '../signals.ts';
 import type { Connection } from './destination.ts';

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
+import { STAMP_ANNOTATION } from '../../../shared/controllers/child/stamp.ts';
 import { ACCEPT_ROLLOUT, SUSPEND } from '../../../shared/controllers/pool/annotations.ts';
 import { dryClient } from '../../../shared/inspect/dry-client.ts';
 import { LAST_APPLIED } from '../../../shared/inspect/plan/files.ts';
 import { POD } from '../../../shared/kube/kinds.ts';
-import { STAMP_ANNOTATION } from '../../../shared/runtime/stamp.ts';
 import { WORKER_POOL } from '../../../shared/substrate/pool.ts';
 import { admin, profile } from '../../support/cluster.ts';
 import { tempFolder } from '../../support/files.ts';

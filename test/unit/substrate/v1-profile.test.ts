@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { digest } from '../../../shared/runtime/digest.ts';
+import { digest } from '../../../shared/basics/digest.ts';
 import { profileFor } from '../../../shared/substrate/profiles.ts';
 import { v1 } from '../../../shared/substrate/v1/profile.ts';
 import { parsePreview } from '../../../shared/substrate/v1/settings.ts';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { digest } from '../../../shared/runtime/digest.ts';
-import { formatPath } from '../../../shared/runtime/failure.ts';
+import { formatPath } from '../../../shared/basics/describe.ts';
+import { digest } from '../../../shared/basics/digest.ts';
 import { profileFor } from '../../../shared/substrate/profiles.ts';
 import { v1alpha1 } from '../../../shared/substrate/v1alpha1/profile.ts';
 

@@ -1,5 +1,5 @@
-import type { KubeObject } from '../kube/object.ts';
-import type { Finding } from './controller.ts';
+import type { KubeObject } from '../../kube/object.ts';
+import type { Finding } from '../../runtime/controller.ts';
 
 /** What a reconcile of a key would do: write, only warn, or (undefined) nothing. */
 export type Verdict = 'drifted' | 'blocked' | undefined;

@@ -1,5 +1,5 @@
-import type { KubeObject, Manifest } from '../kube/object.ts';
-import { isRecord } from './digest.ts';
+import { isRecord } from '../../basics/digest.ts';
+import type { KubeObject, Manifest } from '../../kube/object.ts';
 
 /**
  * The paths of the body that the manager's last apply no longer owns. Whoever changes or removes a field

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import type { KubeObject, Manifest } from '../kube/object.ts';
-import { digest } from './digest.ts';
+import { digest } from '../../basics/digest.ts';
+import type { KubeObject, Manifest } from '../../kube/object.ts';
 
 export const STAMP_ANNOTATION = 'controller.ate.dev/applied';
 

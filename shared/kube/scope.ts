@@ -1,5 +1,5 @@
-import type { KubeClient } from '../kube/client.ts';
-import type { Kind, KubeObject, Selection } from '../kube/object.ts';
+import type { KubeClient } from './client.ts';
+import type { Kind, KubeObject, Selection } from './object.ts';
 
 /** Absent namespaces mean all of them. */
 interface Confined {

@@ -1,7 +1,7 @@
-import type { KubeObject } from '../kube/object.ts';
-import type { Difference } from './child.ts';
-import type { Context } from './controller.ts';
-import { listPaths } from './diff.ts';
+import { listPaths } from '../../basics/diff.ts';
+import type { KubeObject } from '../../kube/object.ts';
+import type { Context } from '../../runtime/controller.ts';
+import type { Difference } from './apply.ts';
 
 export const DRIFT_REPAIRED = 'DriftRepaired';
 

@@ -1,6 +1,6 @@
-import type { KubeClient } from '../kube/client.ts';
-import type { Kind, KubeObject, Manifest } from '../kube/object.ts';
-import { digest } from './digest.ts';
+import { digest } from '../../basics/digest.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import type { Kind, KubeObject, Manifest } from '../../kube/object.ts';
 import { pathsNotOwned } from './managed-fields.ts';
 import { type StampDetails, stamped, stampOf } from './stamp.ts';
 
