@@ -1,5 +1,6 @@
 import {
   blocked,
+  type Condition,
   type Context,
   conditionsIn,
   DONE,
@@ -13,7 +14,7 @@ import {
 import * as z from 'zod';
 import { AGENT_ACTION, JOB, MANAGED, RETRY, runNameOf, triggersOf } from './api.ts';
 import { resolveConfig } from './config.ts';
-import { createOnce } from './create.ts';
+import { createUnlessThere, isHeld, letRun, readChild, recordOf } from './once.ts';
 import { actionSpecSchema, objectsOfRun } from './run.ts';
 import { adding, isFinished, statusOf, syncStatus, writeStatus } from './status.ts';
 
@@ -36,19 +37,21 @@ export const agentAction = defineController({
 
   async reconcile(key, context) {
     const action = await context.kube.get(AGENT_ACTION, key);
-    if (!action || isDeleting(action)) return DONE;
+    if (!action || isDeleting(action) || isHeld(action)) return DONE;
     const name = runNameOf(action);
-    const job = await context.kube.get(JOB, { namespace: key.namespace, name });
     const stored = statusOf(action);
-    const isRecorded = stored.job?.name === name;
-    if (!job && !isRecorded) return start(action, context);
+    const recorded = stored.job?.name === name ? stored.job : undefined;
+    const job = await readChild(context.kube, JOB, { namespace: key.namespace, name }, recorded);
+    if (job) return follow(action, job, recorded ? stored.conditions : [], context);
+    if (!recorded) return start(action, context);
 
-    const before = isRecorded ? stored.conditions : [];
-    const facts = job ? factsOf(job) : isFinished(before) ? [] : [DELETED];
-    await syncStatus(context, AGENT_ACTION, action, {
-      job: { name },
-      conditions: adding(before, facts, action, context),
-    });
+    const conditions = adding(
+      stored.conditions,
+      isFinished(stored.conditions) ? [] : [DELETED],
+      action,
+      context,
+    );
+    await syncStatus(context, AGENT_ACTION, action, { job: recorded, conditions });
     return DONE;
   },
 });
@@ -60,15 +63,21 @@ async function start(read: KubeObject, context: Context) {
   try {
     const spec = parseInput(actionSpecSchema, action.spec, 'InvalidSpec');
     const config = await resolveConfig(kube, action.metadata.namespace, spec);
-    for (const [kind, body] of objectsOfRun(action, spec, config)) await createOnce(kube, kind, body);
+    const { mounted, job } = objectsOfRun(action, spec, config);
+    for (const [kind, body] of mounted) await createUnlessThere(kube, kind, body);
+    return await follow(action, await kube.create(JOB, job), [], context);
   } catch (error) {
     return blocked(context, action, {
       reason: 'JobRefused',
       note: `The Job cannot start: ${refusalIn(error)}`,
     });
   }
-  const conditions = adding([], [SCHEDULED], action, context);
-  await writeStatus(context, AGENT_ACTION, action, { job: { name: runNameOf(action) }, conditions });
+}
+
+async function follow(action: KubeObject, job: KubeObject, before: Condition[], context: Context) {
+  const conditions = adding(before, factsOf(job), action, context);
+  await syncStatus(context, AGENT_ACTION, action, { job: recordOf(job), conditions });
+  await letRun(context.kube, JOB, job, { suspend: false });
   return DONE;
 }
 

@@ -15,6 +15,7 @@ export const SECRET = kindOf('', 'Secret');
 
 export const PREFIX = 'porter.sh/';
 export const RETRY = `${PREFIX}retry`;
+export const HELD = `${PREFIX}held`;
 export const MANAGED = `${PREFIX}managed=true`;
 
 const LABEL_LENGTH = 63;
@@ -32,7 +33,12 @@ export function retryOf({ metadata }: KubeObject): string {
 
 /** A change to anything else, such as the status, wakes nothing. */
 export function triggersOf({ metadata }: KubeObject): unknown[] {
-  return [metadata.generation, metadata.finalizers, metadata.annotations?.[RETRY]];
+  return [
+    metadata.generation,
+    metadata.finalizers,
+    metadata.annotations?.[RETRY],
+    metadata.annotations?.[HELD],
+  ];
 }
 
 /** The same facts give the same name, so the API server itself refuses a second child. Fits a label. */

@@ -12,8 +12,8 @@ import {
   removeFinalizer,
 } from 'atecontroller';
 import { AGENT_ACTION, INSTALLATION, MANAGED, PREFIX, RETRY, triggersOf } from './api.ts';
-import { delegate } from './delegate.ts';
-import { adding, type Status, statusOf, syncStatus } from './status.ts';
+import { type Delegation, delegate, report } from './delegate.ts';
+import { adding, statusOf } from './status.ts';
 
 const FINALIZER = `${PREFIX}finalizer`;
 const DELETION_POLICY = `${PREFIX}deletion-policy`;
@@ -36,8 +36,9 @@ export const installation = defineController({
       await addFinalizer(context.kube, INSTALLATION, object, FINALIZER);
       return DONE;
     }
-    const { status, refusal } = await delegate(object, context);
-    await syncStatus(context, INSTALLATION, object, status);
+    const delegation = await delegate(object, context);
+    await report(object, delegation, context);
+    const { refusal } = delegation;
     return refusal ? blocked(context, object, { reason: 'ActionRefused', note: refusal }) : DONE;
   },
 });
@@ -49,7 +50,7 @@ async function uninstall(object: KubeObject, context: Context): Promise<Outcome>
     return DONE;
   }
 
-  async function hold(status: Status, reason: string, cause: string): Promise<Outcome> {
+  async function wait({ status, action }: Delegation, reason: string, cause: string): Promise<Outcome> {
     const message = `${cause} ${WAYS_OUT}`;
     const isOurs = ({ type }: { type: string }) => type === 'Deleting';
     const kept = [
@@ -57,30 +58,31 @@ async function uninstall(object: KubeObject, context: Context): Promise<Outcome>
       ...statusOf(object).conditions.filter(isOurs),
     ];
     const conditions = adding(kept, [{ type: 'Deleting', reason, message }], object, context);
-    await syncStatus(context, INSTALLATION, object, { ...status, conditions });
+    await report(object, { status: { ...status, conditions }, action }, context);
     return reason === 'Uninstalling' ? DONE : blocked(context, object, { reason, note: message });
   }
 
   if (policyOf(object) === 'orphan') return release();
   // A misspelt `orphan` must not uninstall anything.
   if (policyOf(object) !== 'delete') {
-    return hold(
-      statusOf(object),
+    return wait(
+      { status: statusOf(object) },
       'InvalidDeletionPolicy',
       `${DELETION_POLICY} is neither delete nor orphan.`,
     );
   }
-  const { status, refusal } = await delegate(object, context);
-  if (refusal) return hold(status, 'UninstallRefused', `${refusal}.`);
+  const delegation = await delegate(object, context);
+  const { status, refusal } = delegation;
+  if (refusal) return wait(delegation, 'UninstallRefused', `${refusal}.`);
   if (isTrue(status.conditions, 'Completed')) return release();
   return isTrue(status.conditions, 'Failed')
-    ? hold(
-        status,
+    ? wait(
+        delegation,
         'UninstallFailed',
         `The AgentAction ${status.action?.name} could not uninstall the bundle.`,
       )
-    : hold(
-        status,
+    : wait(
+        delegation,
         'Uninstalling',
         `Waiting for the AgentAction ${status.action?.name}. If it makes no progress, see its Events.`,
       );

@@ -1,8 +1,9 @@
 import type { Kind, KubeObject, Manifest } from 'atecontroller';
 import { stringify } from 'yaml';
 import * as z from 'zod';
-import { CLAIM, childMetadata, identityOf, JOB, prefixed, retryOf, runNameOf, SECRET } from './api.ts';
+import { CLAIM, childMetadata, identityOf, prefixed, retryOf, runNameOf, SECRET } from './api.ts';
 import { type Config, referencesSchema } from './config.ts';
+import { HOLD } from './once.ts';
 
 const items = z.array(z.looseObject({})).default([]);
 
@@ -19,8 +20,12 @@ export const actionSpecSchema = referencesSchema
   .prefault({});
 type ActionSpec = z.infer<typeof actionSpecSchema>;
 
-/** What one run needs, in the order of creation. The Job is last, so its existence vouches for the rest. */
-export function objectsOfRun(action: KubeObject, spec: ActionSpec, config: Config): [Kind, Manifest][] {
+/** One run's Job, held, and what it mounts, in the order of creation. */
+export function objectsOfRun(
+  action: KubeObject,
+  spec: ActionSpec,
+  config: Config,
+): { mounted: [Kind, Manifest][]; job: Manifest } {
   const run = runNameOf(action);
   const metadata = (name: string, labels = {}) =>
     childMetadata(action, name, { retry: retryOf(action), ...labels });
@@ -43,20 +48,19 @@ export function objectsOfRun(action: KubeObject, spec: ActionSpec, config: Confi
     metadata: { labels: jobMetadata.labels },
     spec: podSpecOf(action, spec, config, jobMetadata.labels),
   };
-  return [
-    [CLAIM, claim],
-    [SECRET, secret('porter-config', { 'config.yaml': yamlFile(config.porter) })],
-    [SECRET, secret('workdir', spec.files)],
-    [
-      JOB,
-      {
-        apiVersion: 'batch/v1',
-        kind: 'Job',
-        metadata: jobMetadata,
-        spec: { completions: 1, backoffLimit: 0, template },
-      },
+  return {
+    mounted: [
+      [CLAIM, claim],
+      [SECRET, secret('porter-config', { 'config.yaml': yamlFile(config.porter) })],
+      [SECRET, secret('workdir', spec.files)],
     ],
-  ];
+    job: {
+      apiVersion: 'batch/v1',
+      kind: 'Job',
+      metadata: { ...jobMetadata, annotations: HOLD },
+      spec: { suspend: true, completions: 1, backoffLimit: 0, template },
+    },
+  };
 }
 
 /** In base64. Porter reads YAML 1.1, in which a bare `no` is no string. */

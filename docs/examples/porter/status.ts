@@ -11,12 +11,13 @@ import {
 } from 'atecontroller';
 import * as z from 'zod';
 
-const named = z.object({ name: z.string() }).optional();
-const statusSchema = z.object({ job: named, action: named, retry: z.string().optional() }).catch({});
+const child = z.object({ name: z.string(), uid: z.string().optional() });
+const statusSchema = z.object({ job: child, action: child, retry: z.string() }).partial().catch({});
 
 /** Latest first. */
 const PHASES = { Failed: 'Failed', Completed: 'Succeeded', Started: 'Running', Scheduled: 'Pending' };
 
+export type Child = z.infer<typeof child>;
 export type Status = z.infer<typeof statusSchema> & { conditions: Condition[] };
 
 export function statusOf({ status }: KubeObject): Status {

@@ -1,0 +1,138 @@
+import { describe, expect, test } from 'vitest';
+import { agentAction } from '../../docs/examples/porter/agent-action.ts';
+import { AGENT_ACTION, INSTALLATION, JOB } from '../../docs/examples/porter/api.ts';
+import { installation } from '../../docs/examples/porter/installation.ts';
+import { eventually } from '../support/wait.ts';
+import { cluster, JOB_STATES, operatedBy } from './porter-support.ts';
+
+// Each test delivers its own messages, and stops one of them at a chosen call.
+
+const DONE = { type: 'done' };
+
+/** The controller, with `around(call, ...arguments)` in place of each of its writes. */
+function withWrites(controller, around) {
+  const reconcile = (key, context) => {
+    const wrapped = ['create', 'patch'].map((verb) => [
+      verb,
+      (...args) => around(() => context.kube[verb](...args), verb, ...args),
+    ]);
+    return controller.reconcile(key, {
+      ...context,
+      kube: { ...context.kube, ...Object.fromEntries(wrapped) },
+    });
+  };
+  return { ...controller, reconcile };
+}
+
+function crashingAfter(writes, controller) {
+  let made = 0;
+  return withWrites(controller, async (write) => {
+    const written = await write();
+    if (++made === writes) throw new Error('crashed');
+    return written;
+  });
+}
+
+async function newOperator() {
+  const user = await operatedBy();
+  const { namespace, list } = user;
+  const ran = new Set();
+  return {
+    ...user,
+    deliver: (controller, name) => cluster.reconcile(controller, { namespace, name }),
+    /** Plays the Job controller, and counts the Jobs that it has ever been free to start. */
+    async runs() {
+      for (const job of await list(JOB)) if (!job.spec.suspend) ran.add(job.metadata.uid);
+      return ran.size;
+    },
+  };
+}
+
+const OWNERS = {
+  'an action': {
+    controller: agentAction,
+    writes: 7,
+    childKind: JOB,
+    prepare: ({ create }) => create(AGENT_ACTION, 'owner', {}),
+  },
+  'an installation': {
+    controller: installation,
+    writes: 4,
+    childKind: AGENT_ACTION,
+    prepare: ({ create }) => create(INSTALLATION, 'owner', {}, { finalizers: ['porter.sh/finalizer'] }),
+  },
+  'a retried installation': {
+    controller: installation,
+    writes: 4,
+    childKind: AGENT_ACTION,
+    async prepare(user) {
+      await OWNERS['an installation'].prepare(user);
+      await user.deliver(installation, 'owner');
+      await user.deliver(agentAction, (await user.list(AGENT_ACTION))[0].metadata.name);
+      await user.annotate(INSTALLATION, 'owner', { 'porter.sh/retry': 'again' });
+    },
+  },
+};
+
+describe.each(Object.keys(OWNERS))('%s', (owner) => {
+  const { controller, writes, childKind, prepare } = OWNERS[owner];
+  const points = Array.from({ length: writes }, (_, index) => index + 1);
+
+  async function prepared() {
+    const user = await newOperator();
+    await prepare(user);
+    const earlier = await user.runs();
+    async function runs() {
+      if (childKind === AGENT_ACTION) {
+        for (const { metadata } of await user.list(AGENT_ACTION))
+          await user.deliver(agentAction, metadata.name);
+      }
+      return (await user.runs()) - earlier;
+    }
+    async function removeChildren() {
+      for (const child of await user.list(childKind)) {
+        await (childKind === JOB ? user.removeJob(child) : user.remove(childKind, child));
+      }
+    }
+    return { ...user, runs, removeChildren };
+  }
+
+  test('takes no more writes than the crashes below cover', async () => {
+    const { deliver } = await prepared();
+    expect(await deliver(crashingAfter(writes + 1, controller), 'owner')).toEqual(DONE);
+  });
+
+  test.each(points)('runs once after a crash at write %i', async (point) => {
+    const { deliver, runs } = await prepared();
+    expect(await deliver(crashingAfter(point, controller), 'owner')).toMatchObject({ note: 'crashed' });
+    expect([await deliver(controller, 'owner'), await runs()]).toEqual([DONE, 1]);
+  });
+
+  test.each(points)('never runs twice if its child is deleted after a crash at write %i', async (point) => {
+    const { deliver, runs, removeChildren, get } = await prepared();
+    await deliver(crashingAfter(point, controller), 'owner');
+    await runs();
+    await removeChildren();
+    expect(await deliver(controller, 'owner')).toEqual(DONE);
+    // The last two writes are the record and the release. A child that is deleted once recorded has failed.
+    const { phase } = (await get(controller.watches[0].kind, 'owner')).status;
+    expect([await runs(), phase === 'Failed']).toEqual([point === writes - 1 ? 0 : 1, point >= writes - 1]);
+  });
+
+  if (owner === 'a retried installation') return;
+
+  test('a create that arrives after the run has come and gone starts nothing, and is removed', async () => {
+    const { deliver, runs, removeChildren, list, setJob } = await prepared();
+    const stalling = withWrites(controller, async (write, verb, kind) => {
+      if (verb === 'create' && kind === childKind) {
+        await deliver(controller, 'owner');
+        await runs();
+        await setJob((await list(JOB))[0].metadata.name, JOB_STATES.complete);
+        await removeChildren();
+      }
+      return write();
+    });
+    expect([await deliver(stalling, 'owner'), await runs()]).toEqual([DONE, 1]);
+    await eventually(async () => expect(await list(childKind)).toEqual([]));
+  });
+});
