@@ -3,6 +3,7 @@ import type { ProfileName } from './shared/substrate/profile.ts';
 
 const SCENARIOS = 'test/scenarios/**/*.test.ts';
 const ONLY_V1 = 'test/integration/v1/**/*.test.ts';
+const AS_A_USER = 'test/packaging/as-a-user/*.test.ts';
 const FAULTS = { include: ['test/faults/**/*.test.ts'], exclude: ['test/faults/histories/**'] };
 const RECOVERY = { include: ['test/bench/recovery/recovery.ts'] };
 const HISTORIES = { include: ['test/faults/histories/*.test.ts'], bare: true };
@@ -54,9 +55,9 @@ export default defineConfig({
       },
       onCluster('recovery', 'v1alpha1', RECOVERY),
       onCluster('recovery-v1', 'v1', RECOVERY),
-      onCluster('packaging', 'v1alpha1', { include: ['test/packaging/**/*.test.ts'] }),
+      onCluster('packaging', 'v1alpha1', { include: ['test/packaging/**/*.test.ts'], exclude: [AS_A_USER] }),
       onCluster('packaging-v1', 'v1', {
-        include: ['test/packaging/aws/handlers.test.ts', 'test/packaging/ways.test.ts'],
+        include: ['test/packaging/aws/handlers.test.ts', 'test/packaging/ways.test.ts', AS_A_USER],
       }),
     ],
   },

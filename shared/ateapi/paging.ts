@@ -1,5 +1,5 @@
 import { type Backoff, backoffMs, pause } from '../basics/backoff.ts';
-import { remedyFor } from '../runtime/failure.ts';
+import { Failure } from '../runtime/failure.ts';
 
 export interface Page<Item> {
   items: Item[];
@@ -21,8 +21,8 @@ export async function* pages<Item>(
         return await read(pageToken);
       } catch (error) {
         const delay = backoffMs(attempt, PAGE_BACKOFF);
-        if (attempt === PAGE_ATTEMPTS || remedyFor(error) === 'blocked' || delay >= remainingMs())
-          throw error;
+        const isRefusal = error instanceof Failure && error.remedy === 'blocked';
+        if (attempt === PAGE_ATTEMPTS || isRefusal || delay >= remainingMs()) throw error;
         await pause(delay, signal);
         if (signal.aborted) throw error;
       }

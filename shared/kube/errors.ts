@@ -48,8 +48,14 @@ export class ApiNotServed extends Failure {
   }
 }
 
-export function hasStatus(error: unknown, status: number): error is KubeError {
-  return error instanceof KubeError && error.status === status;
+// These two go by a `Failure`'s members, which are all that a user of the library has.
+
+export function isNotServed(error: unknown): error is Failure {
+  return error instanceof Failure && error.reason === 'ApiNotServed';
+}
+
+export function hasStatus(error: unknown, status: number): error is Failure {
+  return error instanceof Failure && 'status' in error && error.status === status;
 }
 
 export function errorFromResponse(status: number, body: string, request: string): KubeError {

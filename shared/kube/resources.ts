@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { Failure } from '../runtime/failure.ts';
 import type { KubeClient, RawRequest, WriteOptions } from './client.ts';
 import { apiPath } from './discovery.ts';
-import { ApiNotServed, errorFromWatchEvent, hasStatus, KubeError } from './errors.ts';
+import { ApiNotServed, errorFromWatchEvent, KubeError } from './errors.ts';
 import { apiVersionOf, type Kind, type ObjectName, type Selection } from './object.ts';
 import { decodeObject, decodePage, parseResponse } from './responses.ts';
 import { watchEvents } from './watch-stream.ts';
@@ -30,7 +30,7 @@ export function resourceMethods(api: Api): ResourceMethods {
     try {
       return { answer: await send(pathOf(kind, version, target)), type };
     } catch (error) {
-      if (!hasStatus(error, 404) || error.answer?.details?.name) throw error;
+      if (!(error instanceof KubeError) || error.status !== 404 || error.answer?.details?.name) throw error;
       api.forget(kind);
       throw new ApiNotServed(kind);
     }

@@ -1,6 +1,6 @@
 import { backoffMs, pause } from '../basics/backoff.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { ApiNotServed, hasStatus } from '../kube/errors.ts';
+import { hasStatus, isNotServed } from '../kube/errors.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { type Health, recordHealth } from '../runtime/health.ts';
 import { mayMeanUnserved } from '../runtime/served.ts';
@@ -122,7 +122,7 @@ export function startWatcher(options: WatcherOptions): Watcher {
     }
     health.failed(error);
     if (mayMeanUnserved(error)) observer.refused();
-    return { name: 'backingOff', next: error instanceof ApiNotServed ? LISTING : current };
+    return { name: 'backingOff', next: isNotServed(error) ? LISTING : current };
   }
 
   async function step(state: State): Promise<State> {

@@ -1,6 +1,6 @@
 import type { KubeClient } from '../kube/client.ts';
 import { isServed } from '../kube/discovery.ts';
-import { ApiNotServed, KubeError } from '../kube/errors.ts';
+import { ApiNotServed, isNotServed, KubeError } from '../kube/errors.ts';
 import type { Kind } from '../kube/object.ts';
 import type { Watch } from './controller.ts';
 import type { Outcome } from './outcome.ts';
@@ -47,5 +47,5 @@ export async function idleOutcome(
 }
 
 export function mayMeanUnserved(error: unknown): boolean {
-  return error instanceof ApiNotServed || (error instanceof KubeError && error.deniedByRbac);
+  return isNotServed(error) || (error instanceof KubeError && error.deniedByRbac);
 }

@@ -1,5 +1,6 @@
+import * as z from 'zod';
 import { type Kind, type Manifest, nameOf, type ObjectName } from '../kube/object.ts';
-import { InvalidInput } from '../runtime/failure.ts';
+import { parseInput } from '../runtime/failure.ts';
 import type { PoolTemplate } from './pool-template.ts';
 
 /** On a pool's children and pods. Its value is the pool's name. */
@@ -28,6 +29,11 @@ export type SandboxClass = (typeof SANDBOX_CLASSES)[number];
 export const MOST_WORKER_LABELS = 64;
 
 const MAX_LABEL_VALUE_LENGTH = 63;
+const nameAsLabel = z.string().max(MAX_LABEL_VALUE_LENGTH, {
+  error: ({ input }) =>
+    `has ${String(input).length} characters, but it becomes the value of the label ${POOL_LABEL}, which allows ${MAX_LABEL_VALUE_LENGTH}; create the pool under a shorter name`,
+});
+const labellableSchema = z.object({ metadata: z.object({ name: nameAsLabel }) });
 
 /** A pool read from a file may lack a namespace (empty here) and a uid; its children then lack them too. */
 export interface PoolIdentity {
@@ -57,10 +63,7 @@ export function identityOfPool(pool: {
 
 /** The label that selects a pool's pods. The CRD admits names that are too long for it. */
 export function poolLabels({ name }: PoolIdentity): Record<string, string> {
-  if (name.length > MAX_LABEL_VALUE_LENGTH) {
-    const message = `has ${name.length} characters, but it becomes the value of the label ${POOL_LABEL}, which allows ${MAX_LABEL_VALUE_LENGTH}; create the pool under a shorter name`;
-    throw new InvalidInput('InvalidName', [{ path: ['metadata', 'name'], message }]);
-  }
+  parseInput(labellableSchema, { metadata: { name } }, 'InvalidName');
   return { [POOL_LABEL]: name };
 }
 

@@ -1,8 +1,8 @@
-import { ApiNotServed } from '../../kube/errors.ts';
+import { isNotServed } from '../../kube/errors.ts';
 import { CLUSTER_TRUST_BUNDLE, SECRET } from '../../kube/kinds.ts';
 import type { Kind } from '../../kube/object.ts';
 import { describeKey } from '../../kube/object.ts';
-import { blocked, refusalIn, warn } from '../../runtime/blocked.ts';
+import { blocked, refusalIn } from '../../runtime/blocked.ts';
 import type { Context, Controller } from '../../runtime/controller.ts';
 import { defineController } from '../../runtime/declaration.ts';
 import type { Key } from '../../runtime/message.ts';
@@ -54,7 +54,7 @@ export function egressTrustController({ settings, profile }: Substrate): Control
       const observed = await observe(secretKey, context);
       const decision = decide(observed);
       if (decision.type === 'blocked') return blocked(context, decision.regarding, decision.problem);
-      for (const warning of checkRoots(decision, context)) warn(context, warning.regarding, warning);
+      for (const warning of checkRoots(decision, context)) context.notify({ type: 'Warning', ...warning });
       if (decision.type === 'delete') {
         const { name, uid, resourceVersion } = decision.bundle.metadata;
         await kube.delete(CLUSTER_TRUST_BUNDLE, { name }, { uid, resourceVersion });
@@ -103,7 +103,7 @@ async function observe(secretKey: Key, { kube }: Context): Promise<Observed> {
     const version = await kube.versionOf(CLUSTER_TRUST_BUNDLE);
     published = { version, bundle: await kube.get(CLUSTER_TRUST_BUNDLE, { name: BUNDLE_NAME }) };
   } catch (error) {
-    if (!(error instanceof ApiNotServed)) throw error;
+    if (!isNotServed(error)) throw error;
   }
   return { ...published, secret: await kube.get(SECRET, secretKey) };
 }

@@ -1,12 +1,12 @@
 import { isDeleting, type Kind, type KubeObject, nameOf } from '../../kube/object.ts';
 import { objectsIn } from '../../kube/scope.ts';
-import { writeRefused } from '../../runtime/blocked.ts';
 import type { Context, Controller } from '../../runtime/controller.ts';
 import { defineController } from '../../runtime/declaration.ts';
 import { hasFinalizer, removeFinalizer } from '../../runtime/finalizers.ts';
 import { DONE } from '../../runtime/outcome.ts';
 import { SANDBOX_CONFIG, WORKER_POOL } from '../../substrate/pool.ts';
 import type { Substrate } from '../../substrate/substrate.ts';
+import { writeRefused } from '../pool/refusal.ts';
 import { configsHeldBy, PROTECTION_FINALIZER } from './configs.ts';
 
 /** A pool in any namespace can hold a config, whatever `--namespaces` says. */

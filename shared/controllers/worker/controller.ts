@@ -3,8 +3,9 @@ import { describeKey, nameOf } from '../../kube/object.ts';
 import { blocked } from '../../runtime/blocked.ts';
 import type { Context, Controller, Watch } from '../../runtime/controller.ts';
 import { defineController } from '../../runtime/declaration.ts';
+import { Failure } from '../../runtime/failure.ts';
 import type { Key } from '../../runtime/message.ts';
-import { type Outcome, outcomeOfError } from '../../runtime/outcome.ts';
+import type { Outcome } from '../../runtime/outcome.ts';
 import { observePod } from '../../substrate/observed-pod.ts';
 import { POOL_LABEL, WORKER_POOL } from '../../substrate/pool.ts';
 import type { Substrate } from '../../substrate/substrate.ts';
@@ -74,8 +75,8 @@ async function explainRefusal(
   key: Key & { uid: string },
   context: Context,
 ): Promise<Outcome> {
-  const { type, ...problem } = outcomeOfError(error);
-  const pod = type === 'blocked' ? await context.kube.get(POD, key) : undefined;
+  if (!(error instanceof Failure && error.remedy === 'blocked')) throw error;
+  const pod = await context.kube.get(POD, key);
   if (!isWorkerPod(pod, key.uid)) throw error;
-  return blocked(context, pod, problem);
+  return blocked(context, pod, { reason: error.reason, note: error.message });
 }

@@ -1,7 +1,7 @@
 import { isRecord } from '../../basics/digest.ts';
 import { isDeleting, type KubeObject, type Manifest } from '../../kube/object.ts';
 import { type Problem, refusalIn } from '../../runtime/blocked.ts';
-import { Failure, InvalidInput } from '../../runtime/failure.ts';
+import { Failure } from '../../runtime/failure.ts';
 import { SUPPORTED, UNSUPPORTED_RELEASE } from '../../substrate/detect.ts';
 import { identityOfPool } from '../../substrate/pool.ts';
 import type { DeploymentManifest, Profile, TemplateSettings } from '../../substrate/profile.ts';
@@ -46,7 +46,8 @@ export function decide(pool: KubeObject, stored: KubeObject | undefined, renderi
   try {
     return compare(pool, stored, rendering);
   } catch (error) {
-    const isOurs = error instanceof Failure && !(error instanceof InvalidInput);
+    // A refusal with `problems` names fields of the pool. Any other is about our settings.
+    const isOurs = error instanceof Failure && !('problems' in error);
     const note = `The Deployment is left as it is until the ${isOurs ? 'controller' : 'pool'} is corrected: ${refusalIn(error)}`;
     return {
       type: 'blocked',

@@ -1,10 +1,11 @@
 import { isDeleting, type KubeObject, nameOf } from '../../kube/object.ts';
-import { blocked, warn, writeRefused } from '../../runtime/blocked.ts';
+import { blocked } from '../../runtime/blocked.ts';
 import { conditionsIn, isTrue } from '../../runtime/conditions.ts';
 import type { Context } from '../../runtime/controller.ts';
 import type { Key } from '../../runtime/message.ts';
 import { DONE, type Outcome } from '../../runtime/outcome.ts';
 import { isSuspended } from '../pool/annotations.ts';
+import { writeRefused } from '../pool/refusal.ts';
 import { takeUpConfig } from './claim.ts';
 import { decide, MANAGER, type Rendering } from './decide.ts';
 import { carryOut } from './deployment.ts';
@@ -68,7 +69,7 @@ async function bringInStep(
     });
   }
   const [gravest, ...others] = problems;
-  for (const problem of others) warn(context, pool, problem);
+  for (const problem of others) notify({ type: 'Warning', regarding: pool, ...problem });
   return gravest ? blocked(context, pool, gravest) : DONE;
 }
 

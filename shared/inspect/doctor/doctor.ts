@@ -4,7 +4,7 @@ import { within } from '../../basics/within.ts';
 import { type ControllerName, selectedControllers } from '../../config/controller-names.ts';
 import { deliveryOf } from '../../config/groups/http.ts';
 import type { Environment } from '../../config/settings.ts';
-import { ApiNotServed, hasStatus } from '../../kube/errors.ts';
+import { hasStatus, isNotServed } from '../../kube/errors.ts';
 import { parseResponse } from '../../kube/responses.ts';
 import type { Context } from '../../runtime/controller.ts';
 import { whyIdle } from '../../runtime/served.ts';
@@ -70,10 +70,9 @@ async function checkCluster(request: DoctorRequest, env: Environment): Promise<C
     const profile = await inContext(connection, CHECK_MS, substrateOf(settings).profile);
     return [...reached, ...(await checkInstallation(request, profile, connection))];
   } catch (error) {
-    const fix =
-      error instanceof ApiNotServed
-        ? "Install Agent Substrate's CRDs, or choose another --context."
-        : 'Run a supported release of Agent Substrate, or correct --profile.';
+    const fix = isNotServed(error)
+      ? "Install Agent Substrate's CRDs, or choose another --context."
+      : 'Run a supported release of Agent Substrate, or correct --profile.';
     return [...reached, ...named('release', failed(messageOf(error), fix))];
   }
 }

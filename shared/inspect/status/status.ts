@@ -2,7 +2,7 @@ import { messageOf } from '../../basics/describe.ts';
 import { type ControllerName, selectedControllers } from '../../config/controller-names.ts';
 import type { Ateapi } from '../../controllers/worker/ateapi.ts';
 import { listConfigs } from '../../controllers/workerpool/observe.ts';
-import { ApiNotServed, hasStatus } from '../../kube/errors.ts';
+import { hasStatus, isNotServed } from '../../kube/errors.ts';
 import { DEPLOYMENT, EVENT, NETWORK_POLICY } from '../../kube/kinds.ts';
 import type { Kind, KubeObject, ObjectName, Selection } from '../../kube/object.ts';
 import { describeKey } from '../../kube/object.ts';
@@ -97,7 +97,7 @@ export async function statusReader(
 type OrError = <T>(read: Promise<T>) => Promise<T | undefined>;
 
 function unlessNotServed(error: unknown): undefined {
-  if (!(error instanceof ApiNotServed)) throw error;
+  if (!isNotServed(error)) throw error;
 }
 
 async function readController(

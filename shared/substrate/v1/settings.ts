@@ -1,4 +1,4 @@
-import { InvalidInput } from '../../runtime/failure.ts';
+import { Failure } from '../../runtime/failure.ts';
 import { DEFAULT_SYSTEM_NAMESPACE, type TemplateSettings } from '../profile.ts';
 
 export const DNS_EGRESS_POLICY = 'enforce-in-atunnel';
@@ -9,7 +9,7 @@ export const DEFAULT_ROUTER_ACCOUNT = 'atenet-router';
 export const PREVIEW_GATES = ['ExternalVolumes', 'GoldenEgressPolicy', 'PerTemplateSnapshotLocation'];
 const EVERY_GATE = 'ALL';
 
-/** The gates that the text of `--preview` enables, sorted and without repeats. Throws `InvalidInput`. */
+/** The gates that the text of `--preview` enables, sorted and without repeats. */
 export function parsePreview(text: string): string[] {
   const named = text
     .split(',')
@@ -18,7 +18,7 @@ export function parsePreview(text: string): string[] {
   const unknown = named.filter((name) => name !== EVERY_GATE && !PREVIEW_GATES.includes(name));
   if (unknown.length > 0) {
     const message = `unknown preview gate ${unknown.join(', ')}; use ${PREVIEW_GATES.join(', ')} or ${EVERY_GATE}`;
-    throw new InvalidInput('InvalidSetting', [{ path: [], message }]);
+    throw new Failure('blocked', 'InvalidSetting', message);
   }
   return PREVIEW_GATES.filter((gate) => named.includes(gate) || named.includes(EVERY_GATE));
 }
