@@ -2,6 +2,7 @@ import type { Clock } from '../basics/expiring.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus, KubeError } from '../kube/errors.ts';
 import { EVENT } from '../kube/kinds.ts';
+import { describeKey } from '../kube/object.ts';
 import type { Telemetry } from '../telemetry/telemetry.ts';
 import { eventFor, type Notice } from './notice.ts';
 
@@ -13,9 +14,18 @@ export function createEventWriter(
   controller: string,
   { kube, log, metrics, now }: Telemetry & { kube: KubeClient; now: Clock },
 ): (notices: readonly Notice[], signal: AbortSignal) => Promise<void> {
-  function explain(error: unknown): void {
+  function explain(error: unknown, { type, regarding, reason, note }: Notice): void {
     // 409 is the same Event, written before.
     if (hasStatus(error, 409)) return;
+    if (type === 'Warning') {
+      log.warn('a warning', {
+        controller,
+        kind: regarding.kind,
+        key: describeKey(regarding.metadata),
+        reason,
+        note,
+      });
+    }
     if (!(error instanceof KubeError && error.deniedByRbac)) {
       log.warn('could not write an Event', { controller, err: error });
     } else if (!toldOfRbac.has(kube)) {
@@ -38,7 +48,10 @@ export function createEventWriter(
       [...events.values()].map(({ event, notice }) => {
         if (notice.type === 'Warning')
           metrics.record('warnings_total', { controller, reason: notice.reason });
-        return kube.until(signal).create(EVENT, event).catch(explain);
+        return kube
+          .until(signal)
+          .create(EVENT, event)
+          .catch((error: unknown) => explain(error, notice));
       }),
     );
   };

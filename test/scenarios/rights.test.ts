@@ -67,6 +67,8 @@ test("under the Go controller's roles everything works, and forbidden Events cos
   expect(refused.filter(({ path }) => !path.endsWith('/events'))).toEqual([]);
   const ofEvents = complaints(running).filter(({ msg }) => msg.includes('Event'));
   expect(ofEvents).toHaveLength(profile === 'v1' ? 0 : 1);
+  const unwritten = complaints(running).find(({ msg }) => msg === 'a warning');
+  expect(unwritten?.reason).toBe(profile === 'v1' ? undefined : 'DeploymentRefused');
 });
 
 test('with --namespaces, RoleBindings are enough, and a Worker of another namespace is left alone', async () => {
