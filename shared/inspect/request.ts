@@ -26,8 +26,6 @@ export const SILENCE: Telemetry = {
   tracer: NO_TRACER,
 };
 
-export const NO_ATEAPI = 'neither --ateapi-client-cert nor --ateapi-service-account is set';
-
 /** Absent for all. */
 export function namespacesOf({ settings, namespace }: Request): readonly string[] | undefined {
   return namespace ? [namespace] : settings.namespaces;
@@ -39,8 +37,14 @@ export function queuedControllers({ controllers, settings }: Request): string[] 
 }
 
 /** ateapi is often out of an operator's reach, so a command leaves it out unless it is asked for. */
-export function asksForAteapi({ ateapiClientCert, ateapiServiceAccount, controllers }: Settings): boolean {
-  return controllers ? controllers.includes('worker') : Boolean(ateapiClientCert || ateapiServiceAccount);
+export function whyNoAteapi({
+  ateapiClientCert,
+  ateapiServiceAccount,
+  controllers,
+}: Settings): string | undefined {
+  if (controllers) return controllers.includes('worker') ? undefined : '--controllers does not name worker';
+  if (ateapiClientCert || ateapiServiceAccount) return undefined;
+  return 'neither --ateapi-client-cert nor --ateapi-service-account is set';
 }
 
 /** Runs work that needs what a controller is given, and that has nobody to notify. */

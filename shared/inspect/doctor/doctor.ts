@@ -16,13 +16,12 @@ import { sqsQueueOf } from '../../wiring/queues.ts';
 import { configuredDelivery } from '../../wiring/routes.ts';
 import { substrateOf } from '../../wiring/substrate.ts';
 import {
-  asksForAteapi,
   inContext,
-  NO_ATEAPI,
   namespacesOf,
   queuedControllers,
   type Request,
   SILENCE,
+  whyNoAteapi,
 } from '../request.ts';
 import { type Check, type Finding, failed, ok, skipped, warning } from './check.ts';
 import { checkGates } from './gates.ts';
@@ -113,7 +112,8 @@ async function checkInstallation(
         : skipped('workerpool is not selected'),
     async ateapi(context) {
       if (!active.includes('worker')) return skipped('worker is not selected');
-      if (!asksForAteapi(settings)) return skipped(NO_ATEAPI);
+      const unasked = whyNoAteapi(settings);
+      if (unasked) return skipped(unasked);
       return (await import('./ateapi.ts')).checkAteapi(settings, context);
     },
     'other-controller': (context) => checkOtherControllers(settings, profile, context),

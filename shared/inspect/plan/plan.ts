@@ -18,7 +18,7 @@ import type { ProfileName } from '../../substrate/profile.ts';
 import type { Connection } from '../../wiring/cluster.ts';
 import { controllerOf, watchesOf } from '../../wiring/controllers.ts';
 import { substrateOf } from '../../wiring/substrate.ts';
-import { asksForAteapi, byText, inContext, NO_ATEAPI, type Request } from '../request.ts';
+import { byText, inContext, type Request, whyNoAteapi } from '../request.ts';
 import { changeOf, type ObjectChange } from './changes.ts';
 import { applyAsItsOwnerDoes, type Proposal, place } from './files.ts';
 import { idOf, type Rehearsal, rehearse } from './rehearsal.ts';
@@ -144,10 +144,11 @@ async function controllersToRun(request: PlanRequest, { kube }: Connection) {
   const names: ControllerName[] = [];
   const skipped: Plan['skipped'] = [];
   for (const controller of selectedControllers(request)) {
-    const reason =
-      controller === 'worker' && !asksForAteapi(settings)
-        ? NO_ATEAPI
-        : await whyIdle(kube, watchesOf(controller, settings).watches);
+    const unasked = controller === 'worker' ? whyNoAteapi(settings) : undefined;
+    // "No changes" would read as leave to remove the Workers.
+    if (unasked && request.allowMassRemoval)
+      throw new Error(`--allow-mass-removal cannot list Workers: ${unasked}`);
+    const reason = unasked ?? (await whyIdle(kube, watchesOf(controller, settings).watches));
     if (reason) skipped.push({ controller, reason });
     else names.push(controller);
   }

@@ -18,14 +18,7 @@ import type { Connection } from '../../wiring/cluster.ts';
 import { watchesOf } from '../../wiring/controllers.ts';
 import { sqsQueueOf } from '../../wiring/queues.ts';
 import { substrateOf, templateSettingsOf } from '../../wiring/substrate.ts';
-import {
-  asksForAteapi,
-  inContext,
-  NO_ATEAPI,
-  namespacesOf,
-  queuedControllers,
-  type Request,
-} from '../request.ts';
+import { inContext, namespacesOf, queuedControllers, type Request, whyNoAteapi } from '../request.ts';
 import { type PoolStatus, statusOfPool, type Warning, warningSchema } from './pool.ts';
 
 const READ_MS = 120_000;
@@ -62,16 +55,17 @@ export async function statusReader(
   const { settings, progress } = request;
   if (request.pool !== undefined && !dnsSubdomainSchema.safeParse(request.pool).success)
     throw new Error(`"${request.pool}" is not the name of a pool; give its namespace with -n`);
-  const ateapi = asksForAteapi(settings)
-    ? await (await import('../../wiring/ateapi.ts')).connectAteapi(settings, connection)
-    : undefined;
+  const unasked = whyNoAteapi(settings);
+  const ateapi = unasked
+    ? undefined
+    : await (await import('../../wiring/ateapi.ts')).connectAteapi(settings, connection);
   const isInDefault = request.pool !== undefined && !request.allNamespaces;
   const namespaces = namespacesOf(request) ?? (isInDefault ? [connection.defaultNamespace] : undefined);
 
   return () =>
     inContext({ ...connection, namespaces }, READ_MS, async (context) => {
       const errors: string[] = [];
-      const notes = ateapi ? [] : [`Workers are not counted: ${NO_ATEAPI}.`];
+      const notes = ateapi ? [] : [`Workers are not counted: ${unasked}.`];
       const orError = <T>(read: Promise<T>) => read.catch((error) => void errors.push(messageOf(error)));
       progress('Reading the pools');
       const profile = await substrateOf(settings).profile(context).catch(unlessNotServed);

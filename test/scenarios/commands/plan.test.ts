@@ -146,6 +146,9 @@ test('lists the Workers that would be added, drained, removed and relabelled', a
 
   const blind = await plan({ env: { ATE_ATEAPI_CLIENT_CERT: '' } });
   expect(blind.text).toContain('Left out worker: neither --ateapi-client-cert');
+  await expect(plan({ env: { ATE_ATEAPI_CLIENT_CERT: '' }, allowMassRemoval: true })).rejects.toThrow(
+    '--allow-mass-removal cannot list Workers: neither --ateapi-client-cert',
+  );
 });
 
 test('what cannot be applied or read is an error, and hides no other pool', async () => {
