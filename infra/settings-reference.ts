@@ -18,7 +18,7 @@ The first of these that is present:
 1. The flag.
 2. The \`ATE_\` variable.
 3. The \`ATE_\` line in the file that \`--settings-file\` names.
-4. The variable that the Go controller reads, where a table gives a second one.
+4. The second variable, where a table gives one: the Go controller's, or the platform's.
 
 An empty variable or line counts as present, and means the default. So \`ATE_OTEL_EXPORTER_OTLP_ENDPOINT=\`
 keeps the controller's own \`OTEL_EXPORTER_OTLP_ENDPOINT\` out of the workers' pod template.

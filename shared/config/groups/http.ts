@@ -35,7 +35,7 @@ export const HTTP_SETTINGS = {
   delivery: optionalSetting(deliveries, {
     value: 'WAY,CONTROLLER=WAY',
     repeatable: true,
-    help: 'Where reconciles run: in-process, sqs or http, as in sqs,worker=in-process. Without it: in-process, and for relay sqs, or http if only --reconcile-url is set',
+    help: 'Where reconciles run: in-process, sqs or http, as in sqs,worker=in-process. Without it: in-process with no subcommand; sqs for work; for relay sqs, or http if only --reconcile-url is set; for sweep and serve sqs if --queue-url-prefix is set',
   }),
   reconcileUrl: optionalSetting(urlWithoutUser, {
     value: 'URL',

@@ -34,7 +34,7 @@ export const PROCESS_SETTINGS = {
   sweepInterval: setting(duration, {
     value: 'DURATION',
     default: '5m',
-    help: 'How often a long-running command asks for a sweep; 0 is never',
+    help: 'How often a long-running command other than serve asks for a sweep; 0 is never',
   }),
   concurrency: setting(wholeNumber(1), {
     value: 'N',
