@@ -1,8 +1,12 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { pause } from '../../shared/basics/backoff.ts';
 import { messageOf } from '../../shared/basics/describe.ts';
 import { PRODUCT, runLocally } from './command.ts';
 import { exampleFile } from './examples.ts';
 import { Logs } from './logs.ts';
+import { REQUIRED_ENV } from './substrate.ts';
+import { createTempDirectory } from './teardown.ts';
 
 const SWEEP_SECONDS = 60;
 
@@ -12,6 +16,15 @@ const logs = new Logs((source, line) => {
 });
 
 await runLocally('npm run dev', logs, async ({ access }, stack) => {
+  const variables = {
+    ...REQUIRED_ENV[access.profile],
+    ...stack.ateapi.env,
+    ...stack.queueServer.env,
+    ATE_QUEUE_URL_PREFIX: stack.queues.urlPrefix,
+  };
+  const script = join(createTempDirectory().path, 'env.sh');
+  const exports = Object.entries(variables).map(([name, value]) => `export ${name}='${value}'\n`);
+  await writeFile(script, exports);
   console.log(`
 The stack is up, and sweeps every ${SWEEP_SECONDS} s. In another terminal:
 
@@ -19,6 +32,10 @@ The stack is up, and sweeps every ${SWEEP_SECONDS} s. In another terminal:
   alias kubectl='${access.binaries.kubectl ?? 'kubectl'}'
   kubectl apply -f '${exampleFile(access.profile)}'
   kubectl get workerpools,deployments,networkpolicies,pods
+
+To point the atecontroller command at the stack's queues and ateapi too:
+
+  . '${script}'
 
 SQS is at ${stack.queueServer.endpoint}, and the ateapi stand-in at ${stack.ateapi.env.ATE_ATEAPI_CONN_SPEC}.
 The logs of the relay and the functions follow. Ctrl-C stops and removes everything.
