@@ -11,6 +11,7 @@ import { createDispatch, type Surroundings } from '../runtime/dispatch.ts';
 import type { Dispatch } from '../runtime/outcome.ts';
 import type { Catalog } from './catalog.ts';
 import { renderingSubstrateOf, substrateOf } from './substrate.ts';
+import { guardingSystemNamespace } from './system-namespace.ts';
 
 const CLUSTER_ONLY = {
   workerpool: workerPoolController,
@@ -44,4 +45,11 @@ export async function dispatchOf(
   return createDispatch(await controllerOf(name, settings, surroundings), surroundings);
 }
 
-export const SUBSTRATE_CONTROLLERS: Catalog = { selected: selectedControllers, watchesOf, dispatchOf };
+export const SUBSTRATE_CONTROLLERS: Catalog = {
+  selected: selectedControllers,
+  watchesOf,
+  async dispatchOf(name: ControllerName, settings, surroundings) {
+    const controller = await controllerOf(name, settings, surroundings);
+    return createDispatch(guardingSystemNamespace(controller, settings), surroundings);
+  },
+};
