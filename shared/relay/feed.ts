@@ -21,10 +21,15 @@ interface Feed {
 
 /**
  * Turns what one controller's streams see into its messages. A stream's first list wakes nothing. One sweep
- * follows the last of those lists, so each change is either before the sweep or seen by a watch.
+ * follows the last of those lists, so each change is either before the sweep or seen by a watch. A list that fails
+ * is not waited for, and is followed by a sweep of its own once it succeeds.
  */
 export function createFeed({ controller, send, doubt, telemetry }: FeedOptions): Feed {
   const starting = new Set<Observer>();
+  /** Those of them that have not failed. */
+  const awaited = new Set<Observer>();
+  /** Failures alone call for no sweep: in an outage it would only back off, ahead of the one that counts. */
+  let isSweepOwed = false;
 
   function emit(messages: Message[], cause: string, kind?: string): void {
     const trace = telemetry.tracer.origin(cause, { controller, kind });
@@ -33,8 +38,16 @@ export function createFeed({ controller, send, doubt, telemetry }: FeedOptions):
   }
 
   function stopWaitingFor(observer: Observer): void {
+    awaited.delete(observer);
+    if (awaited.size > 0 || !isSweepOwed) return;
+    isSweepOwed = false;
+    emit([sweepMessage(controller, { catchUp: true })], 'relay start');
+  }
+
+  function catchUpWith(observer: Observer): void {
     starting.delete(observer);
-    if (starting.size === 0) emit([sweepMessage(controller, { catchUp: true })], 'relay start');
+    isSweepOwed = true;
+    stopWaitingFor(observer);
   }
 
   function add(watch: Watch): Observer {
@@ -49,13 +62,15 @@ export function createFeed({ controller, send, doubt, telemetry }: FeedOptions):
       deleted: (object) => wake(tracker.deleted(object)),
       listed(ids) {
         wake(tracker.keepOnly(ids));
-        if (starting.has(observer)) stopWaitingFor(observer);
+        if (starting.has(observer)) catchUpWith(observer);
       },
+      failed: () => stopWaitingFor(observer),
       refused: () => doubt(watch.kind),
     };
     starting.add(observer);
+    awaited.add(observer);
     return observer;
   }
 
-  return { add, remove: stopWaitingFor };
+  return { add, remove: catchUpWith };
 }

@@ -37,6 +37,7 @@ export function shareStreams(options: Omit<WatcherOptions, 'stream' | 'observer'
       saw: (object) => each((one) => one.saw(object)),
       deleted: (object) => each((one) => one.deleted(object)),
       listed: (ids) => each((one) => one.listed(ids)),
+      failed: () => each((one) => one.failed()),
       refused: () => each((one) => one.refused()),
     };
     // Those who join in one turn share one list.

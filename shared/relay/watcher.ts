@@ -27,6 +27,8 @@ export interface Observer {
   deleted(object: KubeObject): void;
   /** A list reached its end, and these are all the objects there are. */
   listed(ids: ReadonlySet<string>): void;
+  /** A list or a watch failed, and will be tried again. */
+  failed(): void;
   /** The server answered in a way that may mean that the kind is gone. */
   refused(): void;
 }
@@ -121,6 +123,7 @@ export function startWatcher(options: WatcherOptions): Watcher {
       return { name: 'backingOff', next: LISTING };
     }
     health.failed(error);
+    observer.failed();
     if (mayMeanUnserved(error)) observer.refused();
     return { name: 'backingOff', next: isNotServed(error) ? LISTING : current };
   }

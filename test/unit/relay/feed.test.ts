@@ -48,6 +48,19 @@ test('first lists wake nothing, and one sweep follows the last of them', () => {
   expect(woken()).toEqual(['sweep']);
 });
 
+test('a failed first list counts as the last, once another has listed, and still wakes nothing', () => {
+  const { observers, woken } = newFeed(byOwner, byOwner);
+  for (const observer of observers) observer.failed();
+  expect(woken()).toEqual([]);
+  observers[0].listed(new Set());
+  expect(woken()).toEqual(['sweep']);
+  observers[1].saw(pod('p', { owner: 'a' }));
+  observers[1].failed();
+  expect(woken()).toEqual([]);
+  observers[1].listed(new Set(['ns/p']));
+  expect(woken()).toEqual(['sweep']);
+});
+
 test('a watch that comes or goes later is followed by a sweep, and the others go on waking', () => {
   const { feed, observer, woken } = started(byOwner);
   const late = feed.add(byOwner);
