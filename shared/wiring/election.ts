@@ -44,9 +44,11 @@ export function elected(prepare: Prepare, settings: Settings, env: Environment):
       ...surroundings,
       kube: fenced(surroundings.kube, () => currentTerm),
     });
-    const start = (term: AbortSignal) => {
+    const start = (term: AbortSignal): Duties => {
       currentTerm = term;
-      return startDuties();
+      const duties = startDuties();
+      // The next leader reports the pools, and our counts would stand beside its own for ever.
+      return { ...duties, stop: () => duties.stop().finally(() => surroundings.metrics.pools?.clear()) };
     };
     return () => whileLeader({ lock, renewDeadlineMs, retryMs, log, start });
   };

@@ -120,6 +120,20 @@ test('a leader whose Lease is taken stands by, and leaves that Lease alone when 
   expect((await lease()).spec.holderIdentity).toBe('another');
 });
 
+test('a former leader exports no pool gauges', async () => {
+  const { replica, name, createPool } = await setUp();
+  const leader = await replica(NEVER_EXPIRES, NEVER_GIVES_UP);
+  const gauges = async () =>
+    (await (await fetch(leader.url('metrics', '/metrics'))).text()).match(/^ate_workerpool_.*/gm) ?? [];
+  await createPool('pool');
+  await eventually(async () => expect(await gauges()).toHaveLength(2));
+
+  await admin.patch(LEASE, name, { spec: { holderIdentity: 'another' } });
+
+  await untilLogged(leader, 'standing by');
+  expect(await gauges()).toEqual([]);
+});
+
 test('--leader-elect=false takes no Lease', async () => {
   const { replica, lease } = await setUp();
   await replica('--leader-elect=false');
