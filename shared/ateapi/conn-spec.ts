@@ -37,6 +37,16 @@ export function isKubernetesSpec(spec: string): boolean {
   return URI.exec(spec)?.[1]?.toLowerCase() === 'k8s';
 }
 
+/** Where those EndpointSlices are. Undefined for any other target, and for one that cannot be read. */
+export function serviceNamespaceOf(spec: string): string | undefined {
+  try {
+    const { target } = parseTarget(spec);
+    return target.kind === 'k8s' ? target.namespace : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Reads a gRPC target as the Go controller does. An empty `serverName` is taken from the target. */
 export function parseConnSpec(spec: string, serverName = ''): ConnSpec {
   try {

@@ -38,7 +38,8 @@ export async function checkRights(
     for (const right of placed)
       if (!(await answers.get(describeRight(right)))) denied.set(describeRight(right), right);
 
-    const fix = `Apply infra/kubernetes/rbac/${role}.yaml, and bind its roles, atecontroller-${role}, to ${who}.`;
+    const shipped = `Apply infra/kubernetes/rbac/${role}.yaml, and bind its roles, atecontroller-${role}, to ${who}.`;
+    const fix = [...new Set([...denied.values()].map(({ grant = shipped }) => grant))].join(' ');
     const needed = [...denied].flatMap(([text, { without }]) => (without ? [] : text));
     if (needed.length > 0)
       findings.push(failed(`${role}: ${who} may not ${[...denied.keys()].join(', ')}`, fix));

@@ -1,4 +1,4 @@
-import { isKubernetesSpec } from '../../ateapi/conn-spec.ts';
+import { serviceNamespaceOf } from '../../ateapi/conn-spec.ts';
 import type { ControllerName } from '../../config/controller-names.ts';
 import type { Settings } from '../../config/settings.ts';
 import { BUNDLE_NAME, CA_POOL_SECRET, SIGNER } from '../../controllers/egress-trust/bundle.ts';
@@ -30,6 +30,8 @@ export interface Right {
   namespace?: string;
   /** What is lost without it, if the controller works all the same. */
   without?: string;
+  /** How to grant it, if the controller's shipped role does not. */
+  grant?: string;
 }
 
 const SIGNERS = { group: CLUSTER_TRUST_BUNDLE.group, plural: 'signers', namespaced: false };
@@ -80,11 +82,25 @@ export function rightsOf(
       may('get list', WORKER_POOL),
       when(isV1 || settings.replaceStaleWorkers, may('delete', POD)),
       when(isV1, may('get', REPLICA_SET), may('get', DEPLOYMENT)),
-      when(isKubernetesSpec(settings.ateapiConnSpec), may('list', ENDPOINT_SLICE, { namespace })),
+      ateapiRights(settings),
     ],
     sandboxconfig: [may('get list patch', SANDBOX_CONFIG), may('list', WORKER_POOL)],
   };
   return [...rights[controller].flat(), ...TELL];
+}
+
+/** What it takes to find ateapi, to trust it and to call it. */
+function ateapiRights(settings: Settings): Right[] {
+  const { systemNamespace: namespace, ateapiServiceAccount: name } = settings;
+  const serviceNamespace = serviceNamespaceOf(settings.ateapiConnSpec);
+  const elsewhere =
+    serviceNamespace === namespace ? undefined : `Grant the Role for endpointslices in ${serviceNamespace}.`;
+  const grant = "infra/aws/cluster/ateapi.yaml has the roles for ateapi's roots and tokens.";
+  return [
+    ...when(serviceNamespace, may('list', ENDPOINT_SLICE, { namespace: serviceNamespace, grant: elsewhere })),
+    ...when(settings.ateapiCaFromCluster, may('list', CLUSTER_TRUST_BUNDLE, { grant })),
+    ...when(name, may('create', SERVICE_ACCOUNT, { subresource: 'token', namespace, name, grant })),
+  ];
 }
 
 /** The relay's follow from the watches themselves. */
