@@ -7,7 +7,9 @@ import type { Environment } from '../../config/settings.ts';
 import { hasStatus, isNotServed } from '../../kube/errors.ts';
 import { parseResponse } from '../../kube/responses.ts';
 import type { Context } from '../../runtime/controller.ts';
+import { Failure } from '../../runtime/failure.ts';
 import { whyIdle } from '../../runtime/served.ts';
+import { UNSUPPORTED_RELEASE } from '../../substrate/detect.ts';
 import type { Profile } from '../../substrate/profile.ts';
 import { DNS_EGRESS_POLICY } from '../../substrate/v1/settings.ts';
 import { type Connection, connect } from '../../wiring/cluster.ts';
@@ -69,11 +71,15 @@ async function checkCluster(request: DoctorRequest, env: Environment): Promise<C
     const profile = await inContext(connection, CHECK_MS, substrateOf(settings).profile);
     return [...reached, ...(await checkInstallation(request, profile, connection))];
   } catch (error) {
-    const fix = isNotServed(error)
-      ? "Install Agent Substrate's CRDs, or choose another --context."
-      : 'Run a supported release of Agent Substrate, or correct --profile.';
-    return [...reached, ...named('release', failed(messageOf(error), fix))];
+    return [...reached, ...named('release', failed(messageOf(error), releaseFixFor(error)))];
   }
+}
+
+function releaseFixFor(error: unknown): string {
+  if (isNotServed(error)) return "Install Agent Substrate's CRDs, or choose another --context.";
+  return error instanceof Failure && error.reason === UNSUPPORTED_RELEASE
+    ? 'Run a supported release of Agent Substrate, or correct --profile.'
+    : 'Check that the API server is healthy, and run doctor again.';
 }
 
 async function greet(server: string, { kube }: Context): Promise<Finding> {

@@ -65,6 +65,32 @@ test('names each verb that an account lacks, whether it asks itself or is named'
   expect(itself.faults.map(({ note }) => note.split(':')[0])).toEqual(['relay', 'networkpolicy']);
 });
 
+test('asks for the rights that the way to ateapi needs', async () => {
+  const { doctor } = await examining();
+  const { faults } = await doctor(
+    {
+      ATE_CONTROLLERS: 'worker',
+      ATE_ATEAPI_CONN_SPEC: 'k8s:///api.elsewhere.svc:443',
+      ATE_ATEAPI_CA_FROM_CLUSTER: 'true',
+      ATE_ATEAPI_SERVICE_ACCOUNT: 'caller',
+    },
+    { as: 'nobody', function: true },
+  );
+  const { note, fix } = faults.find(({ check }) => check === 'rbac');
+  expect(note).toContain('list endpointslices in elsewhere');
+  expect(note).toContain('list clustertrustbundles');
+  expect(note).toContain('create serviceaccounts/token caller in ate-system');
+  expect(fix).toContain('infra/aws/cluster/ateapi.yaml');
+});
+
+test('blames no release for an API server that fails', async () => {
+  const { proxy, doctor } = await examining();
+  proxy.inject(({ path }) => path.startsWith('/openapi/'), refusal(503, 'ServiceUnavailable'));
+  expect((await doctor()).faults).toMatchObject([
+    { check: 'release', fix: expect.stringMatching(/^Check that the API server/) },
+  ]);
+});
+
 test('fails where the API server empties projected volumes', async () => {
   const { lab, proxy, doctor } = await examining();
   const volumes = [{ projected: { sources: [{}, { clusterTrustBundle: {} }] } }];
@@ -87,7 +113,11 @@ test('tells a wrong release, refused credentials and a missing setting apart', a
   const { proxy, doctor } = await examining();
   const other = profile === 'v1' ? 'v1alpha1' : 'v1';
   expect((await doctor({ ATE_PROFILE: other })).faults).toMatchObject([
-    { check: 'release', note: expect.stringContaining(`--profile is ${other}`) },
+    {
+      check: 'release',
+      note: expect.stringContaining(`--profile is ${other}`),
+      fix: expect.stringMatching(/^Run a supported release/),
+    },
   ]);
   expect((await doctor({ ATE_DNS_EGRESS_POLICY: '' })).faults).toHaveLength(profile === 'v1' ? 1 : 0);
 
