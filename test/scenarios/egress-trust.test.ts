@@ -146,3 +146,15 @@ test('POD_NAMESPACE says where the Secret is on v1, and costs no bundle where it
   const expected = { v1: ['done', second.certificate], v1alpha1: ['blocked', first.certificate] };
   expect([type, await roots()]).toEqual(expected[cluster.profile]);
 });
+
+test('a sweep that is unsure where the Secret is does not take the bundle for drift', async () => {
+  const { lab } = await published();
+  const moved = await lab.processWith({
+    ATE_SYSTEM_NAMESPACE: '',
+    POD_NAMESPACE: await newSystemNamespace(),
+  });
+  await moved.sweep('egress-trust');
+  const found = lab.telemetry.lines.findLast(({ msg }) => msg === 'swept');
+  const expected = { v1: { drifted: 1, blocked: 0 }, v1alpha1: { drifted: 0, blocked: 1 } };
+  expect(found).toMatchObject(expected[cluster.profile]);
+});

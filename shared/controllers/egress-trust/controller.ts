@@ -79,6 +79,10 @@ export function egressTrustController({ settings, profile }: Substrate): Control
     },
 
     async *sweep(_request, context) {
+      if (!(await isSureOfNamespace(context))) {
+        yield { type: 'blocked', key: secretKey };
+        return;
+      }
       const decision = decide(await observe(secretKey, context));
       const warns = checkRoots(decision, context).length > 0 || decision.type === 'blocked';
       if (decision.type === 'apply' || decision.type === 'delete') yield { type: 'drifted', key: secretKey };
