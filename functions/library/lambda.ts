@@ -1,3 +1,4 @@
+import { queuedAmong } from '../../shared/config/groups/http.ts';
 import { readSettings } from '../../shared/config/settings.ts';
 import type { SqsHandler } from '../../shared/queue/lambda.ts';
 import type { Controller } from '../../shared/runtime/controller.ts';
@@ -12,13 +13,13 @@ export function lambdaHandler(controller: Controller): SqsHandler {
   return controllerFunction(env, () => controller);
 }
 
-/** The Lambda handler for a schedule. It asks each controller for a sweep, and needs only their queues. */
+/** The Lambda handler for a schedule. It asks each controller behind SQS for a sweep, and needs only their queues. */
 export function sweepHandler(controllers: readonly Controller[]): () => Promise<void> {
   const settings = readSettings(
     process.env,
     {},
     controllers.map(({ name }) => name),
   );
-  const selected = catalogOf(controllers).selected(settings);
-  return () => enqueueSweeps(settings, { scheduled: true }, selected);
+  const queued = queuedAmong(catalogOf(controllers).selected(settings), settings);
+  return () => enqueueSweeps(settings, { scheduled: true }, queued);
 }

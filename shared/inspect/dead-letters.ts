@@ -1,4 +1,5 @@
 import { messageOf } from '../basics/describe.ts';
+import { queuedAmong } from '../config/groups/http.ts';
 import { describeKey } from '../kube/object.ts';
 import { admit } from '../queue/policy.ts';
 import type { Delivery } from '../queue/queue.ts';
@@ -6,7 +7,7 @@ import type { SqsQueue } from '../queue/sqs.ts';
 import type { Message } from '../runtime/message.ts';
 import { columns, counted, type Line, paragraphs, toned } from '../terminal/lines.ts';
 import { sqsQueueOf } from '../wiring/queues.ts';
-import { queuedControllers, type Request } from './request.ts';
+import type { Request } from './request.ts';
 
 /** A message that is read stays hidden for a minute, and all must be put back within it. */
 const MOST_HELD = 1000;
@@ -43,7 +44,7 @@ export interface Handling {
 
 /** Reads every controller's dead letters. One queue's failure keeps none of the others from being read. */
 export async function readDeadLetters(request: Request, handling: Handling = {}): Promise<DeadLetterReport> {
-  const queues = queuedControllers(request).map((name) => ({
+  const queues = queuedAmong(request.controllers, request.settings).map((name) => ({
     name,
     queue: sqsQueueOf(request.settings, name),
   }));

@@ -1,5 +1,4 @@
 import { within } from '../basics/within.ts';
-import { deliveryOf } from '../config/groups/http.ts';
 import type { Settings } from '../config/settings.ts';
 import type { Context } from '../runtime/controller.ts';
 import type { Surroundings } from '../runtime/dispatch.ts';
@@ -29,11 +28,6 @@ export const SILENCE: Telemetry = {
 /** Absent for all. */
 export function namespacesOf({ settings, namespace }: Request): readonly string[] | undefined {
   return namespace ? [namespace] : settings.namespaces;
-}
-
-/** The controllers that have an SQS queue, if there are queues. */
-export function queuedControllers({ controllers, settings }: Request): string[] {
-  return controllers.filter((name) => deliveryOf(settings, name, 'sqs') === 'sqs');
 }
 
 /** ateapi is often out of an operator's reach, so a command leaves it out unless it is asked for. */

@@ -1,6 +1,6 @@
 import type { Hono } from 'hono';
 import { type ControllerName, selectedControllers } from '../config/controller-names.ts';
-import { deliveryOf } from '../config/groups/http.ts';
+import { queuedAmong } from '../config/groups/http.ts';
 import type { Settings } from '../config/settings.ts';
 import { egressTrustController } from '../controllers/egress-trust/controller.ts';
 import { networkPolicyController } from '../controllers/networkpolicy/controller.ts';
@@ -26,7 +26,7 @@ const DECLARATIONS: Record<ControllerName, (substrate: Substrate) => Pick<Contro
 
 /** /events alone, for the controllers behind SQS. It needs neither the cluster nor ateapi. */
 export function enqueuingApp(settings: Settings, telemetry: Telemetry): Hono {
-  const queued = selectedControllers(settings).filter((name) => deliveryOf(settings, name, 'sqs') === 'sqs');
+  const queued = queuedAmong(selectedControllers(settings), settings);
   return webhookApp({
     access: accessOf(settings, 'to take webhooks'),
     controllers: queued.map((name) => ({ name, watches: DECLARATIONS[name](substrateOf(settings)).watches })),

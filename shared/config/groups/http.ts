@@ -17,12 +17,21 @@ const deliveries = z.string().transform((value, context) => {
   return chosen;
 });
 
+interface Deliveries {
+  delivery?: ReadonlyMap<string, DeliveryName>;
+}
+
 export function deliveryOf(
-  { delivery }: { delivery?: ReadonlyMap<string, DeliveryName> },
+  { delivery }: Deliveries,
   controller: string,
   fallback: DeliveryName,
 ): DeliveryName {
   return delivery?.get(controller) ?? delivery?.get('') ?? fallback;
+}
+
+/** Those that have an SQS queue, if there are queues. */
+export function queuedAmong<Name extends string>(controllers: readonly Name[], settings: Deliveries): Name[] {
+  return controllers.filter((name) => deliveryOf(settings, name, 'sqs') === 'sqs');
 }
 
 /** A password in it would be quoted by every failed call. */

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { messageOf } from '../../basics/describe.ts';
 import { within } from '../../basics/within.ts';
 import { type ControllerName, selectedControllers } from '../../config/controller-names.ts';
-import { deliveryOf } from '../../config/groups/http.ts';
+import { deliveryOf, queuedAmong } from '../../config/groups/http.ts';
 import type { Environment } from '../../config/settings.ts';
 import { hasStatus, isNotServed } from '../../kube/errors.ts';
 import { parseResponse } from '../../kube/responses.ts';
@@ -17,14 +17,7 @@ import { watchesOf } from '../../wiring/controllers.ts';
 import { sqsQueueOf } from '../../wiring/queues.ts';
 import { configuredDelivery } from '../../wiring/routes.ts';
 import { substrateOf } from '../../wiring/substrate.ts';
-import {
-  inContext,
-  namespacesOf,
-  queuedControllers,
-  type Request,
-  SILENCE,
-  whyNoAteapi,
-} from '../request.ts';
+import { inContext, namespacesOf, type Request, SILENCE, whyNoAteapi } from '../request.ts';
 import { type Check, type Finding, failed, ok, skipped, warning } from './check.ts';
 import { checkGates } from './gates.ts';
 import { checkOtherControllers } from './other-controller.ts';
@@ -173,7 +166,7 @@ function rolesOf(controllers: readonly ControllerName[], request: DoctorRequest,
 async function checkEveryQueue(request: Request): Promise<Check[]> {
   const { settings } = request;
   if (!settings.queueUrlPrefix) return named('queues', skipped('--queue-url-prefix is not set'));
-  const findings = queuedControllers(request).map((name) =>
+  const findings = queuedAmong(request.controllers, request.settings).map((name) =>
     within(CHECK_MS, (signal) => checkQueues(name, sqsQueueOf(settings, name), signal)).catch((error) =>
       failed(
         `${name}: ${messageOf(error)}`,

@@ -1,5 +1,6 @@
 import { messageOf } from '../../basics/describe.ts';
 import { type ControllerName, selectedControllers } from '../../config/controller-names.ts';
+import { queuedAmong } from '../../config/groups/http.ts';
 import type { Ateapi } from '../../controllers/worker/ateapi.ts';
 import { listConfigs } from '../../controllers/workerpool/observe.ts';
 import { hasStatus, isNotServed } from '../../kube/errors.ts';
@@ -18,7 +19,7 @@ import type { Connection } from '../../wiring/cluster.ts';
 import { watchesOf } from '../../wiring/controllers.ts';
 import { sqsQueueOf } from '../../wiring/queues.ts';
 import { substrateOf, templateSettingsOf } from '../../wiring/substrate.ts';
-import { inContext, namespacesOf, queuedControllers, type Request, whyNoAteapi } from '../request.ts';
+import { inContext, namespacesOf, type Request, whyNoAteapi } from '../request.ts';
 import { type PoolStatus, statusOfPool, type Warning, warningSchema } from './pool.ts';
 
 const READ_MS = 120_000;
@@ -101,7 +102,8 @@ async function readController(
   orError: OrError,
 ): Promise<ControllerStatus> {
   const { settings } = request;
-  const hasQueue = settings.queueUrlPrefix && queuedControllers(request).includes(name);
+  const hasQueue =
+    settings.queueUrlPrefix && queuedAmong(request.controllers, request.settings).includes(name);
   const [idle, queue] = await Promise.all([
     whyIdle(kube, watchesOf(name, settings).watches),
     hasQueue ? orError(sqsQueueOf(settings, name).depth(signal)) : undefined,
