@@ -12,8 +12,8 @@ const product: Product = {
   settings: SETTINGS,
   controllerNames: CONTROLLER_NAMES,
   catalog: async () => (await import('../../shared/wiring/controllers.ts')).SUBSTRATE_CONTROLLERS,
-  // From `plan`, 1 means changes. A bad flag can end the parsing before the command is known.
-  failureStatus: process.argv.includes('plan') ? 2 : 1,
+  // From `plan`, 1 means changes.
+  failureStatuses: { plan: 2 },
 };
 const { program, settings, forOperator } = createProgram(product);
 program.version(versionLine(), '--version');

@@ -10,8 +10,8 @@ export interface Product extends Surface {
   name: string;
   description: string;
   catalog(): Promise<Catalog>;
-  /** The exit status of a failure, where it is not 1. */
-  failureStatus?: number;
+  /** By command, the exit status of a failure, where it is not 1. */
+  failureStatuses?: Readonly<Record<string, number>>;
 }
 
 /** The commands that run controllers. Each is imported when it runs, so none pays for another's libraries. */
@@ -87,13 +87,15 @@ export function createProgram(product: Product): {
 /** Runs the command that the process's arguments name, and exits. Add any further commands first. */
 export async function execute(program: Command, product: Product): Promise<never> {
   addSettingFlags(program, product);
+  const argv = withSwitchValues(process.argv);
   try {
-    await program.allowExcessArguments().parseAsync(withSwitchValues(process.argv));
+    await program.allowExcessArguments().parseAsync(argv);
   } catch (error) {
     // Commander has printed its own, and ends the help and the version by throwing too.
     const isCommanders = error instanceof CommanderError;
     if (!isCommanders) process.stderr.write(`error: ${escapeLines(messageOf(error))}\n`);
-    if (!isCommanders || error.exitCode !== 0) process.exitCode = product.failureStatus ?? 1;
+    if (!isCommanders || error.exitCode !== 0)
+      process.exitCode = product.failureStatuses?.[commandIn(argv.slice(2), program)] ?? 1;
   }
   // Kept-alive connections would hold the process open, and an exit before the pipe drains would cut output off.
   await Promise.all(
@@ -102,4 +104,16 @@ export async function execute(program: Command, product: Product): Promise<never
     ),
   );
   process.exit();
+}
+
+/** Empty for none. Commander cannot say, because a bad flag can end its parsing before the command is known. */
+function commandIn(words: readonly string[], { commands, options }: Command): string {
+  const takesValue = (word: string) =>
+    options.some(({ required, short, long }) => required && (word === short || word === long));
+  let isValue = false;
+  for (const word of words) {
+    if (!isValue && commands.some((command) => command.name() === word)) return word;
+    isValue = !isValue && takesValue(word);
+  }
+  return '';
 }
