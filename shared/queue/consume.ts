@@ -4,10 +4,12 @@ import { within } from '../basics/within.ts';
 import { type Health, recordHealth } from '../runtime/health.ts';
 import { MESSAGE_MS } from '../runtime/outcome.ts';
 import { byGroup, type Consumer, GRACE_MS, runGroup } from './batch.ts';
-import type { Delivery } from './queue.ts';
+import { type Delivery, VISIBILITY_MS } from './queue.ts';
 
 const LONG_POLL_MS = 20_000;
 const RECEIVE_BACKOFF = { firstMs: 100, capMs: 5_000 };
+/** A message that starts this long after its receive can still run, settle and be acknowledged while it is ours. */
+const LATEST_START_MS = VISIBILITY_MS - MESSAGE_MS - 2 * GRACE_MS;
 
 interface ConsumeOptions extends Consumer {
   /** How many groups run at once. */
@@ -30,7 +32,10 @@ export function consume({ concurrency, signal, ...consumer }: ConsumeOptions): C
   let onFreeSlot: (() => void) | undefined;
 
   async function work(group: Delivery[]): Promise<void> {
-    const { finished } = await runGroup(group, consumer, () => Date.now() + MESSAGE_MS);
+    const latestStart = Date.now() + LATEST_START_MS;
+    // With no time, the rest of the group goes back to the queue unstarted.
+    const nextDeadline = () => Date.now() + (Date.now() < latestStart ? MESSAGE_MS : 0);
+    const { finished } = await runGroup(group, consumer, nextDeadline);
     await within(GRACE_MS, (limit) =>
       Promise.all(finished.map((delivery) => queue.acknowledge(delivery, limit))),
     ).catch((err: unknown) =>

@@ -1,5 +1,11 @@
 import type { Message } from '../runtime/message.ts';
 
+/**
+ * How long a received message is kept from other consumers. It outlasts one message's run, and no more, because
+ * an abandoned long poll can still take a message.
+ */
+export const VISIBILITY_MS = 60_000;
+
 /** The sending side of one controller's queue. */
 export interface Sender {
   /**

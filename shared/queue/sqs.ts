@@ -1,14 +1,12 @@
 import type { QueueAttributeName, SQSClient, Message as SqsMessage } from '@aws-sdk/client-sqs';
 import { messageOf } from '../basics/describe.ts';
 import { within } from '../basics/within.ts';
-import type { Delivery, Queue } from './queue.ts';
+import { type Delivery, type Queue, VISIBILITY_MS } from './queue.ts';
 import type * as Sdk from './sqs-sdk.ts';
 import { sendInBatches } from './sqs-send.ts';
 
 /** For one call, with the SDK's own retries. */
 const CALL_MS = 10_000;
-/** Outlasts one message's run. No longer, because an abandoned long poll can still take a message. */
-const VISIBILITY_SECONDS = 60;
 
 interface SqsQueueOptions {
   /** A queue's URL up to the controller's name. */
@@ -90,7 +88,7 @@ function queueAt(url: string, deadUrl: string, client: SQSClient | undefined): S
             QueueUrl: url,
             MaxNumberOfMessages: Math.min(max, 10),
             WaitTimeSeconds: Math.min(Math.ceil(waitMs / 1000), 20),
-            VisibilityTimeout: VISIBILITY_SECONDS,
+            VisibilityTimeout: VISIBILITY_MS / 1000,
             MessageSystemAttributeNames: ['MessageGroupId', 'ApproximateReceiveCount', 'SentTimestamp'],
           }),
           options,

@@ -1,5 +1,6 @@
 import { SendMessageCommand } from '@aws-sdk/client-sqs';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { GRACE_MS } from '../../../shared/queue/batch.ts';
 import { createSqsQueue } from '../../../shared/queue/sqs.ts';
 import { sharedClient } from '../../../shared/queue/sqs-sdk.ts';
 import { reconcileMessage } from '../../../shared/runtime/message.ts';
@@ -113,4 +114,37 @@ test('a consumer says why its queue is unreachable, logs that once, and recovers
   await eventually(() => expect(health().ok).toBe(true));
   await queue.send([keyed('a')], never);
   await drained(queue);
+});
+
+test('a consumer starts no message of a slow group that could outlast its visibility', async () => {
+  // SQS gives several messages of a group in one receive, and the local server only one.
+  const { queue, calls } = await newQueue(async ({ input }, forward) => {
+    const reply = await forward(input);
+    for (const { Attributes } of reply.body.Messages ?? []) Attributes.MessageGroupId = 'one';
+    return reply;
+  });
+  const group = many(3);
+  await queue.send(group, never);
+  const realNow = Date.now;
+  let spentMs = 0;
+  const clock = vi.spyOn(Date, 'now').mockImplementation(() => realNow() + spentMs);
+  onTestFinished(() => clock.mockRestore());
+  let receivedAt: number;
+  const receive = async (...args) => {
+    const deliveries = await queue.receive(...args);
+    if (deliveries.length > 0) receivedAt = Date.now();
+    return deliveries;
+  };
+  const heldFor = [];
+
+  consuming({ ...queue, receive }, async (_message, deadline) => {
+    heldFor.push(deadline + GRACE_MS - receivedAt);
+    spentMs += 29_000;
+    return done;
+  });
+
+  await drained(queue);
+  const { VisibilityTimeout } = calls.find(({ action }) => action === 'ReceiveMessage').input;
+  expect(Math.max(...heldFor)).toBeLessThan(VisibilityTimeout * 1000);
+  expect(heldFor).toHaveLength(group.length);
 });
