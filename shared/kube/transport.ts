@@ -1,6 +1,7 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { createSecureContext } from 'node:tls';
+import type { Socket } from 'node:net';
+import { createSecureContext, TLSSocket } from 'node:tls';
 import { messageOf } from '../basics/describe.ts';
 import { sameJson } from '../basics/digest.ts';
 import type { Clock } from '../basics/expiring.ts';
@@ -22,6 +23,8 @@ const STALE_MS = 50_000;
 /** So may one after a shorter lull, in an outage. A read that it leaves unanswered gets a new connection. */
 const LULL_MS = 5_000;
 const PATIENCE_AFTER_LULL_MS = 3_000;
+/** A load balancer with a dead server behind it accepts a connection, which stays silent when the server is back. */
+const HANDSHAKE_MS = 5_000;
 
 /** Sends requests over kept-alive connections, with the credentials of the moment. */
 export function createTransport(source: CredentialSource, now: Clock): Transport {
@@ -67,6 +70,7 @@ export function createTransport(source: CredentialSource, now: Clock): Transport
         mayRedial && outgoing.reusedSocket && request.method === 'GET' && now() - answeredAt > LULL_MS;
       // Destroyed with no error, a request ends in ECONNRESET.
       const patience = inDoubt ? setTimeout(() => outgoing.destroy(), PATIENCE_AFTER_LULL_MS) : undefined;
+      outgoing.on('socket', limitHandshake);
       outgoing.on('response', (incoming) => {
         clearTimeout(patience);
         answeredAt = now();
@@ -100,6 +104,16 @@ export function createTransport(source: CredentialSource, now: Clock): Transport
       return attempt(request, options);
     },
   };
+}
+
+/** It starts once connected, so a slow name lookup does not count. */
+function limitHandshake(socket: Socket): void {
+  if (!(socket instanceof TLSSocket && socket.connecting)) return;
+  socket.once('connect', () => {
+    const giveUp = () => socket.destroy(new Error(`no TLS handshake within ${HANDSHAKE_MS / 1000} s`));
+    const timer = setTimeout(giveUp, HANDSHAKE_MS);
+    for (const end of ['secureConnect', 'close']) socket.once(end, () => clearTimeout(timer));
+  });
 }
 
 class IdleTimeout extends Failure {

@@ -9,7 +9,7 @@ import { profile } from '../../support/cluster.ts';
 
 const OUTAGE_MS = 45_000;
 /** The outages overlap, but end apart, so that recoveries do not compete for the processors. */
-const APART_MS = 3_000;
+const APART_MS = 25_000;
 const TARGET_SECONDS = 10;
 
 async function measure(rig, name, index) {
