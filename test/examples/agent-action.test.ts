@@ -65,6 +65,15 @@ describe.each(WAYS)('%s', (way) => {
     ]);
   });
 
+  test.each([
+    ['complete', 'Succeeded'],
+    ['failed', 'Failed'],
+  ])('a Job that is %s before it was seen to run counts as started', async (state, phase) => {
+    const { job, setJob, inPhase } = await withAction();
+    await setJob(job, JOB_STATES[state]);
+    expect(reasonsOf(await inPhase(phase))).toContain('Started=True JobStarted');
+  });
+
   test('a Job condition that is False does not count', async () => {
     const { job, setJob, inPhase } = await withAction();
     const conditions = ['Complete', 'Failed'].map((type) => ({ type, status: 'False' }));
@@ -160,4 +169,29 @@ test('a message that read the action before its Job ran and was deleted makes no
     });
   expect(await cluster.reconcile({ ...agentAction, reconcile }, key)).toEqual({ type: 'done' });
   expect(await list(JOB)).toEqual([]);
+});
+
+test('a claim or Secret of the same name and labels in another namespace is not used', async () => {
+  const [{ namespace, create, list }, elsewhere] = await Promise.all([operatedBy(), operatedBy()]);
+  const key = { namespace, name: 'act' };
+  await create(AGENT_ACTION, 'act', {});
+  // With no owner, or the garbage collector would remove them.
+  async function createElsewhere(kind, body) {
+    if (kind === JOB) throw new Error('no Job yet');
+    const metadata = { ...body.metadata, namespace: elsewhere.namespace, ownerReferences: [] };
+    return cluster.kube.create(kind, { ...body, metadata });
+  }
+  const reconcile = (_key, context) =>
+    agentAction.reconcile(key, { ...context, kube: { ...context.kube, create: createElsewhere } });
+  await cluster.reconcile({ ...agentAction, reconcile }, key);
+  const mountable = async (listIn) =>
+    (await Promise.all([CLAIM, SECRET].map(listIn)))
+      .flat()
+      .map(({ metadata: { name, labels } }) => ({ name, labels }));
+  const twins = await mountable(elsewhere.list);
+  expect([twins.length, await mountable(list)]).toEqual([3, []]);
+
+  expect(await cluster.reconcile(agentAction, key)).toEqual({ type: 'done' });
+
+  expect([await mountable(list), (await list(JOB)).length]).toEqual([twins, 1]);
 });

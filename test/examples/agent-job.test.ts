@@ -17,6 +17,8 @@ await cluster.kube.request({
   body: { metadata: { name: SYSTEM } },
 });
 
+const ours = (pairs) => pairs.replace(/\S+/g, 'porter.sh/$&');
+
 describe.each(WAYS)('%s', (way) => {
   async function prepare() {
     const user = await operatedBy(way);
@@ -144,7 +146,6 @@ describe.each(WAYS)('%s', (way) => {
         ...spec.volumeMounts,
       ],
     });
-    const ours = (pairs) => pairs.replace(/\S+/g, 'porter.sh/$&');
     expect(container.env.map(({ name, value }) => `${name}: ${value}`)).toEqual([
       'PORTER_RUNTIME_DRIVER: kubernetes',
       `KUBE_NAMESPACE: ${namespace}`,
@@ -157,6 +158,34 @@ describe.each(WAYS)('%s', (way) => {
       `AFFINITY_MATCH_LABELS: ${ours('resourceKind=AgentAction resourceName=act resourceGeneration=1 retry=')}`,
       'MINE: 1',
     ]);
+  });
+
+  test('a later run has its generation and retry value in its labels and in both label variables', async () => {
+    const { act, patch, reaches, get, list } = await prepare();
+    await act('act', {});
+    const metadata = { annotations: { 'porter.sh/retry': 'again' } };
+    await patch(AGENT_ACTION, 'act', { metadata, spec: { args: ['version'] } });
+    const { status } = await reaches(AGENT_ACTION, 'act', { observedGeneration: 2, phase: 'Pending' });
+    const retry = md5('again');
+
+    for (const [kind, generations] of [
+      [JOB, ['2']],
+      [CLAIM, ['2']],
+      [SECRET, ['2', '2']],
+    ]) {
+      const labels = (await list(kind)).map((child) => child.metadata.labels);
+      const retried = labels.filter((each) => each['porter.sh/retry'] === retry);
+      expect(retried.map((each) => each['porter.sh/resourceGeneration'])).toEqual(generations);
+    }
+    const [{ env }] = (await get(JOB, status.job.name)).spec.template.spec.containers;
+    expect(Object.fromEntries(env.map(({ name, value }) => [name, value]))).toMatchObject({
+      LABELS: ours(
+        `jobType=bundle-installer managed=true resourceGeneration=2 resourceKind=AgentAction resourceName=act retry=${retry}`,
+      ),
+      AFFINITY_MATCH_LABELS: ours(
+        `resourceKind=AgentAction resourceName=act resourceGeneration=2 retry=${retry}`,
+      ),
+    });
   });
 
   test('the last layer wins, a list is replaced whole, and an empty field erases nothing', async () => {

@@ -97,6 +97,25 @@ describe.each(WAYS)('%s', (way) => {
     );
   });
 
+  test('a class that is edited to be ours, or no longer, takes its Gateways with it', async () => {
+    const { namespace, ours, run, create, patch, holds } = await prepare();
+    const [edited, steady] = [`${namespace}-edited`, `${namespace}-steady`];
+    await create(GATEWAY_CLASS, edited, { controllerName: 'example.test/other' });
+    await create(GATEWAY_CLASS, steady, { controllerName: ours });
+    for (const name of ['a', 'b']) await create(GATEWAY, name, { gatewayClassName: edited });
+    await create(GATEWAY, 'steady', { gatewayClassName: steady });
+    const { logs, sweep } = await run();
+    // The start's own sweeps come first, so only the watch of classes can move a Gateway.
+    await eventually(() => expect(logs.filter(({ msg }) => msg === 'swept')).toHaveLength(3));
+    await sweep();
+    await holds('/gateways/steady');
+
+    await patch(GATEWAY_CLASS, edited, { spec: { controllerName: ours } });
+    await holds('/gateways/a', '/gateways/b', '/gateways/steady');
+    await patch(GATEWAY_CLASS, edited, { spec: { controllerName: 'example.test/other' } });
+    await holds('/gateways/steady');
+  });
+
   test('a process that takes over delivers all that the sink lacks or should not hold, and then nothing', async () => {
     const { namespace, ours, sink, run, create, remove, holds } = await prepare();
     await create(GATEWAY_CLASS, namespace, { controllerName: ours });

@@ -49,6 +49,28 @@ describe.each(WAYS)('%s', (way) => {
     };
   }
 
+  test('a label or a write of its status wakes nothing', async () => {
+    const { namespace, run, create, patch, get } = await operatedBy();
+    const key = { namespace, name: 'shop' };
+    const held = { finalizers: ['porter.sh/finalizer'] };
+    await create(INSTALLATION, 'shop', SPEC, held);
+    await cluster.reconcile(installation, key);
+    const { logs, stop } = await run([installation], way);
+    const from = logs.length;
+
+    await patch(INSTALLATION, 'shop', { metadata: { labels: { team: 'a' }, annotations: { note: 'b' } } });
+    // Any pass would correct this.
+    const status = { observedGeneration: 9 };
+    const written = await cluster.kube.patch(INSTALLATION, key, { status }, { subresource: 'status' });
+    // Changes arrive in order, so once this one is refused the two before it have been seen.
+    await create(INSTALLATION, 'later', { agentConfig: 'no reference' }, held);
+    await eventually(() => expect(logs.some(({ msg }) => msg === 'reconcile blocked')).toBe(true));
+    await stop();
+
+    expect(logs.slice(from).filter((line) => line.key === `${namespace}/shop`)).toEqual([]);
+    expect(await get(INSTALLATION, 'shop')).toEqual(written);
+  });
+
   test('each generation owns one action, which applies the spec as a file', async () => {
     const annotations = { note: 'b', 'kubectl.kubernetes.io/last-applied-configuration': '{}' };
     const { namespace, created, first, patch, actionOf, list } = await withInstallation({
@@ -76,7 +98,9 @@ describe.each(WAYS)('%s', (way) => {
     await Promise.all(
       Array.from({ length: 6 }, () => cluster.reconcile(installation, { namespace, name: 'shop' })),
     );
-    expect(fromFile((await actionOf(2)).spec.files['installation.yaml']).name).toBe('renamed');
+    const second = await actionOf(2);
+    expect(fromFile(second.spec.files['installation.yaml']).name).toBe('renamed');
+    expect(second.metadata.labels['porter.sh/resourceGeneration']).toBe('2');
     expect([(await list(AGENT_ACTION)).length, (await list(JOB)).length]).toEqual([2, 2]);
   });
 
