@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { expect, onTestFinished, test } from 'vitest';
+import { permissiveCrd } from '../../infra/local/control-plane/crds.ts';
 import { applyManifest, installCrd } from '../../infra/local/control-plane/objects.ts';
 import { readSettings } from '../../shared/config/settings.ts';
 import { probesApp, STUCK_MS } from '../../shared/http/probes.ts';
@@ -73,12 +74,6 @@ async function prepare(account = 'admin') {
     };
   }
 
-  const version = {
-    name: 'v1',
-    served: true,
-    storage: true,
-    schema: { openAPIV3Schema: { type: 'object' } },
-  };
   return {
     kind,
     proxy,
@@ -87,19 +82,8 @@ async function prepare(account = 'admin') {
     controller,
     start,
     missing: `the cluster does not serve gadgets.${group} (v1)`,
-    install: () =>
-      installCrd(admin, {
-        apiVersion: 'apiextensions.k8s.io/v1',
-        kind: 'CustomResourceDefinition',
-        metadata: { name: `gadgets.${group}` },
-        spec: {
-          group,
-          scope: 'Namespaced',
-          names: { plural: 'gadgets', kind: 'Gadget' },
-          versions: [version],
-        },
-      }),
-    uninstall: () => admin.request({ method: 'DELETE', path: `${CRDS}/gadgets.${group}` }),
+    install: (crd = kind) => installCrd(admin, permissiveCrd(crd)),
+    uninstall: ({ plural } = kind) => admin.request({ method: 'DELETE', path: `${CRDS}/${plural}.${group}` }),
     create: (name, finalizers) =>
       eventually(() =>
         applyManifest(admin, {
@@ -151,6 +135,46 @@ test('controllers start when their CRD is installed and stop when it is removed,
   await runs('second');
   await running.stop();
   await watching();
+});
+
+test('removing a CRD closes the watches of all its versions', async () => {
+  const { kind, proxy, controller, start, install, uninstall, watching } = await prepare();
+  const versions = ['v1', 'v2'];
+  await install({ ...kind, versions });
+  const running = start(versions.map((name) => controller(name, watchOf({ ...kind, versions: [name] }))));
+  await watching('gadgets', 'gadgets');
+  const open = proxy.inProgress().filter(({ watch }) => watch);
+  expect(open.map(({ path }) => path.split('/')[3]).sort()).toEqual(versions);
+
+  await uninstall();
+
+  for (const name of versions)
+    await running.reports(name, { ok: true, cause: expect.stringMatching(/^idle/) });
+  await watching();
+  // A watcher that was left to retry would be a part too.
+  expect(running.health().map(({ name }) => name)).toEqual(['controller v1', 'controller v2']);
+});
+
+test('a controller waits until its CRD is Established', async () => {
+  const { kind, proxy, controller, start, missing, install, uninstall, create, hasReconciled } =
+    await prepare();
+  const rival = { ...kind, plural: 'rivals' };
+  await install(rival);
+  const { metadata } = await applyManifest(admin, permissiveCrd(kind));
+  await eventually(async () => {
+    const { status } = await admin.request({ method: 'GET', path: `${CRDS}/${metadata.name}` });
+    expect(status.conditions).toContainEqual(
+      expect.objectContaining({ type: 'Established', status: 'False' }),
+    );
+  });
+  const running = start([controller('needy', watchOf(kind))]);
+  await running.reports('needy', { ok: true, cause: `idle: ${missing}` });
+  expect(proxy.requests.filter(({ path }) => path.endsWith('/gadgets'))).toEqual([]);
+
+  await uninstall(rival);
+
+  await create('first');
+  await hasReconciled('needy first');
 });
 
 test('a controller that was named and has no API fails readiness but never liveness, whatever RBAC allows', async () => {

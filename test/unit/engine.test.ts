@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { POD, SECRET } from '../../shared/kube/kinds.ts';
 import { createEngine } from '../../shared/runtime/engine.ts';
 import { whileLeader } from '../../shared/runtime/leader.ts';
@@ -9,14 +9,18 @@ import { eventually } from '../support/wait.ts';
 
 const [pods, secrets] = [{ kind: POD }, { kind: SECRET }];
 
-function newEngine() {
+function newEngine({ beforeOpen, afterSet } = {}) {
   const watched = new Map();
-  const { log } = recordingTelemetry();
-  const engine = createEngine(
-    (name) => ({ set: (watches) => watched.set(name, watches), close: async () => watched.delete(name) }),
-    log,
-  );
-  return { engine, watched, log };
+  const { log, lines } = recordingTelemetry();
+  function openWatches(name) {
+    beforeOpen?.();
+    function set(watches) {
+      watched.set(name, watches);
+      afterSet?.();
+    }
+    return { set, close: async () => watched.delete(name) };
+  }
+  return { engine: createEngine(openWatches, log), watched, log, lines };
 }
 
 /** A controller of two loops. Each of its runs can be made to crash in either. */
@@ -87,8 +91,8 @@ test('stopping waits for the work under way, and is safe to repeat or for an unk
   expect([order, engine.failureOf('a')]).toEqual([['unknown', 'work', 'a', 'a'], undefined]);
 });
 
-test('a crash stops that controller with its watches, and no other', async () => {
-  const { engine, watched } = newEngine();
+test('a crash is logged, and stops that controller with its watches, and no other', async () => {
+  const { engine, watched, lines } = newEngine();
   const [a, b] = [controller(), controller()];
   engine.start('a', a);
   engine.start('b', b);
@@ -96,6 +100,7 @@ test('a crash stops that controller with its watches, and no other', async () =>
   await eventually(() => expect(engine.isRunning('a')).toBe(false));
   expect([a.runs[0].signal.aborted, b.runs[0].signal.aborted]).toEqual([true, false]);
   expect([engine.isRunning('b'), [...watched.keys()]]).toEqual([true, ['b']]);
+  expect(lines).toMatchObject([{ level: 'ERROR', msg: 'controller failed', controller: 'a', err: 'broken' }]);
 });
 
 test('the first failure is kept until the next start, which the engine never makes itself', async () => {
@@ -143,6 +148,22 @@ test('a start that fails leaves nothing running, so the next one is not ignored'
   engine.start('a', controller());
   expect(engine.isRunning('a')).toBe(true);
 });
+
+test.each(['beforeOpen', 'afterSet'])(
+  'a start whose watches throw (%s) leaves nothing running either',
+  (moment) => {
+    const failOnce = vi.fn().mockImplementationOnce(() => {
+      throw new Error('no watch');
+    });
+    const { engine, watched } = newEngine({ [moment]: failOnce });
+    const a = controller();
+    engine.start('a', a);
+    expect([engine.isRunning('a'), engine.failureOf('a'), watched.size]).toEqual([false, 'no watch', 0]);
+    expect(a.runs[0].signal.aborted).toBe(true);
+    engine.start('a', a);
+    expect([engine.isRunning('a'), watched.get('a')]).toEqual([true, [pods]]);
+  },
+);
 
 test('watches start and stop only on a running controller, and each runs once', async () => {
   const { engine, watched } = newEngine();

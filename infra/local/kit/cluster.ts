@@ -7,6 +7,7 @@ import { type Key, reconcileMessage } from '../../../shared/runtime/message.ts';
 import { MESSAGE_MS, type Outcome } from '../../../shared/runtime/outcome.ts';
 import { findBinaries } from '../binaries/find.ts';
 import { startKubernetes } from '../control-plane/control-plane.ts';
+import { permissiveCrd } from '../control-plane/crds.ts';
 import { createNamespace, installCrd } from '../control-plane/objects.ts';
 import { assemble, together } from '../teardown.ts';
 import { type Running, type RunOptions, startRunning, surroundingsOf } from './running.ts';
@@ -65,27 +66,5 @@ export function startCluster({
 }
 
 function manifestOf(crd: Kind | Manifest): Manifest {
-  if ('metadata' in crd) return crd;
-  const { group, plural, kind, namespaced, versions } = crd;
-  return {
-    apiVersion: 'apiextensions.k8s.io/v1',
-    kind: 'CustomResourceDefinition',
-    // A group under k8s.io is refused without this annotation.
-    metadata: {
-      name: `${plural}.${group}`,
-      annotations: { 'api-approved.kubernetes.io': 'unapproved, for tests' },
-    },
-    spec: {
-      group,
-      scope: namespaced ? 'Namespaced' : 'Cluster',
-      names: { plural, kind },
-      versions: versions.map((name, index) => ({
-        name,
-        served: true,
-        storage: index === 0,
-        subresources: { status: {} },
-        schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
-      })),
-    },
-  };
+  return 'metadata' in crd ? crd : permissiveCrd(crd);
 }
