@@ -23,8 +23,20 @@ test('--version prints one line before any set-up', async () => {
 test('--help names every setting and command', async () => {
   const { status, output } = await runProcess(['--help']);
   expect(status).toBe(0);
-  for (const name of [...SETTINGS.map(({ flag }) => flag), 'relay', 'work', 'sweep', 'render'])
-    expect(output).toContain(`  ${name} `);
+  for (const { flag } of SETTINGS) expect(output).toContain(`  ${flag} `);
+  const commands = output.slice(output.indexOf('\nCommands:')).match(/(?<=^ {2})\S+/gm);
+  expect(commands).toEqual([
+    'relay',
+    'work',
+    'serve',
+    'sweep',
+    'dead-letters',
+    'render',
+    'plan',
+    'status',
+    'doctor',
+    'help',
+  ]);
 });
 
 test.each([
