@@ -5,8 +5,6 @@ import { newLab } from '../support/lab.ts';
 import { keyOf } from '../support/objects.ts';
 import { ACTIVE, DONE, registeredPod } from '../support/workers.ts';
 
-// The numbers are those of the scenarios that upstream's worker syncer tests.
-
 test('a pod registers once it has an address and is ready, and leaves with no capacity', async () => {
   const lab = await newLab();
   await lab.createPool('pool', { sandboxClass: 'microvm', labels: { tier: 'gold' } });

@@ -9,7 +9,7 @@ import { probe, proxyFor } from '../support/daemon.ts';
 import { spawnProcess } from '../support/process.ts';
 import { eventually } from '../support/wait.ts';
 
-// Here because it needs a control plane of its own, from which a CRD can be taken away.
+// On a control plane of its own, because it takes away a CRD that other tests need.
 test("the single process follows the WorkerPool CRD's coming and going, with no restart", async () => {
   const [{ access, admin, stop }, ateapi] = await Promise.all([
     startControlPlane({ crds: [] }),

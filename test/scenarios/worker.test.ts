@@ -10,8 +10,6 @@ import { newLab } from '../support/lab.ts';
 import { keyOf } from '../support/objects.ts';
 import { DONE, DRAINING, failCall, registeredPod } from '../support/workers.ts';
 
-// The numbers are those of the scenarios that upstream's worker syncer tests.
-
 describe('a terminating pod', () => {
   test('is drained once, keeps its record, and loses it when it is gone', async () => {
     const { lab, pod, sync, record } = await registeredPod();
