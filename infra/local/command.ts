@@ -1,4 +1,3 @@
-import { constants } from 'node:os';
 import { Command, Option } from 'commander';
 import { messageOf } from '../../shared/basics/describe.ts';
 import { CONTROLLER_NAMES } from '../../shared/config/controller-names.ts';
@@ -11,7 +10,7 @@ import {
 } from './control-plane/control-plane.ts';
 import type { Logs } from './logs.ts';
 import { type Stack, startStack } from './stack.ts';
-import { createTempDirectory } from './teardown.ts';
+import { tearDownOnSignals } from './teardown.ts';
 
 /** The sources in the logs that are the product, not its surroundings. */
 export const PRODUCT: string[] = ['relay', 'sweep', ...CONTROLLER_NAMES];
@@ -51,11 +50,7 @@ export async function runLocally(
   main: (controlPlane: ControlPlane, stack: Stack) => Promise<void>,
 ): Promise<never> {
   const profile = chosenProfile(script);
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
-    process.on(signal, () => process.exit(128 + constants.signals[signal]));
-  }
-  // So that the temporary files of every part go with this one directory.
-  process.env.TMPDIR = createTempDirectory().path;
+  tearDownOnSignals();
 
   try {
     const binaries = await step('Find or install etcd and Kubernetes', () =>

@@ -1,5 +1,5 @@
 import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 
 const pendingAtExit: Array<() => void> = [];
@@ -66,4 +66,13 @@ export function createTempDirectory(parent = tmpdir()): Stoppable & { path: stri
       remove();
     },
   };
+}
+
+/** For a script. A signal becomes `process.exit`, which kills the children and removes the files. */
+export function tearDownOnSignals(): void {
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.on(signal, () => process.exit(128 + constants.signals[signal]));
+  }
+  // So that the temporary files of every part go with this one directory.
+  process.env.TMPDIR = createTempDirectory().path;
 }

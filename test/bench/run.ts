@@ -1,8 +1,8 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { constants, cpus, totalmem } from 'node:os';
+import { cpus, totalmem } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { createTempDirectory } from '../../infra/local/teardown.ts';
+import { tearDownOnSignals } from '../../infra/local/teardown.ts';
 import { messageOf } from '../../shared/basics/describe.ts';
 import { PROFILE_NAMES } from '../../shared/substrate/profile.ts';
 import { RUN_ONCE, runScenarios, SCENARIOS } from './plan.ts';
@@ -71,11 +71,7 @@ async function measure() {
   return results;
 }
 
-// Every way out is `process.exit`, which kills the children and removes the files.
-for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
-  process.on(signal, () => process.exit(128 + constants.signals[signal]));
-}
-process.env.TMPDIR = createTempDirectory().path;
+tearDownOnSignals();
 
 try {
   const earlier = options.merge?.map((file) => JSON.parse(readFileSync(file, 'utf8')));

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { type Binaries, findBinaries } from '../../infra/local/binaries/find.ts';
 import { NO_CONTROLLER_MANAGER, startControlPlane } from '../../infra/local/control-plane/control-plane.ts';
+import { tearDownOnSignals } from '../../infra/local/teardown.ts';
 import { messageOf } from '../../shared/basics/describe.ts';
 import { loadCases, type Suite, type TrustCase } from './cases.ts';
 import { checkPool, checkTrust } from './offline.ts';
@@ -46,8 +47,7 @@ async function conformsOnCluster(suite: Suite, trust: TrustCase[], binaries: Bin
   }
 }
 
-// The control planes are torn down on exit, which a signal would otherwise skip.
-for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+tearDownOnSignals();
 
 try {
   process.exit((await conforms(process.argv[2])) ? 0 : 1);
