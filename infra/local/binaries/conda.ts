@@ -2,6 +2,8 @@ import { copyFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { type Environment, startChild } from '../child.ts';
 import { Logs } from '../logs.ts';
+import { cacheOf } from './cache.ts';
+import { executableIn, pathOf } from './path.ts';
 
 export const CONDA_TOOLS = ['micromamba', 'mamba', 'conda'];
 export const CONDA_PACKAGES = ['kubernetes-server=1.34.3', 'kubernetes-client=1.34.3', 'etcd=3.4.16'];
@@ -9,12 +11,32 @@ export const CONDA_PACKAGES = ['kubernetes-server=1.34.3', 'kubernetes-client=1.
 const PROGRAMS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl'];
 const TIMEOUT_MS = 600_000;
 
-/** The installer gets the user's environment, as it may need their proxy and certificates. */
+/** The paths of those that are installed, best first. */
+export function condaTools(env: Environment): string[] {
+  return CONDA_TOOLS.flatMap((name) => executableIn(pathOf(env), name) ?? []);
+}
+
+export function condaCacheOf(packages: readonly string[], env: Environment): string {
+  return join(cacheOf(env), packages.join('_').replaceAll('=', '-'));
+}
+
 export async function installWithConda(
   tool: string,
   { bin, scratch }: { bin: string; scratch: string },
   env: Environment,
 ): Promise<void> {
+  const prefix = await createPrefix(tool, CONDA_PACKAGES, scratch, env);
+  // They are Go programs, which need nothing else in the prefix.
+  for (const program of PROGRAMS) await copyFile(join(prefix, 'bin', program), join(bin, program));
+}
+
+/** Gives its path. The installer gets the user's environment, as it may need their proxy and certificates. */
+export async function createPrefix(
+  tool: string,
+  packages: readonly string[],
+  scratch: string,
+  env: Environment,
+): Promise<string> {
   const prefix = join(scratch, 'prefix');
   const logs = new Logs();
   const installer = startChild({
@@ -22,7 +44,7 @@ export async function installWithConda(
     command: tool,
     args: [
       ...['create', '--yes', '--quiet', '--prefix', prefix],
-      ...['--override-channels', '--channel', 'conda-forge', ...CONDA_PACKAGES],
+      ...['--override-channels', '--channel', 'conda-forge', ...packages],
     ],
     // A package cache of its own, so that two installs share no file.
     env: { ...env, CONDA_PKGS_DIRS: join(scratch, 'packages') },
@@ -32,6 +54,5 @@ export async function installWithConda(
   await installer.ended;
   clearTimeout(timeout);
   if (installer.process.exitCode !== 0) throw new Error(`it failed\n${logs.tail()}`);
-  // They are Go programs, which need nothing else in the prefix.
-  for (const program of PROGRAMS) await copyFile(join(prefix, 'bin', program), join(bin, program));
+  return prefix;
 }

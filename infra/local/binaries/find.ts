@@ -1,12 +1,11 @@
-import { accessSync, constants } from 'node:fs';
-import { mkdir, rename } from 'node:fs/promises';
-import { homedir } from 'node:os';
-import { delimiter, dirname, join } from 'node:path';
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
 import { messageOf } from '../../../shared/basics/describe.ts';
 import type { Environment } from '../child.ts';
-import { createTempDirectory } from '../teardown.ts';
-import { CONDA_PACKAGES, CONDA_TOOLS, installWithConda } from './conda.ts';
+import { cacheOf, fillAtomically } from './cache.ts';
+import { CONDA_PACKAGES, condaCacheOf, condaTools, installWithConda } from './conda.ts';
 import { ENVTEST_RELEASE, type EnvtestRelease, installEnvtest } from './envtest.ts';
+import { executableIn, pathOf } from './path.ts';
 
 export interface Binaries {
   etcd: string;
@@ -42,15 +41,14 @@ export async function findBinaries({
     throw new Error(`KUBEBUILDER_ASSETS is ${env.KUBEBUILDER_ASSETS}, which lacks etcd or kube-apiserver`);
   }
 
-  const cache = join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'atecontroller');
-  const condaCache = join(cache, CONDA_PACKAGES.join('_').replaceAll('=', '-'));
+  const cache = cacheOf(env);
+  const condaCache = condaCacheOf(CONDA_PACKAGES, env);
   const envtestCache = join(cache, `envtest-${envtest.version}`);
-  const path = (env.PATH ?? '').split(delimiter).filter(Boolean);
-  const present = binariesIn([condaCache]) ?? binariesIn(path) ?? binariesIn([envtestCache]);
+  const present = binariesIn([condaCache]) ?? binariesIn(pathOf(env)) ?? binariesIn([envtestCache]);
   if (present) return present;
 
   const installers: Installer[] = [
-    ...CONDA_TOOLS.flatMap((name) => executableIn(path, name) ?? []).map(
+    ...condaTools(env).map(
       (tool): Installer => ({
         label: `conda-forge's packages, with ${tool}`,
         destination: condaCache,
@@ -82,22 +80,17 @@ export async function findBinaries({
   );
 }
 
-/** The destination appears whole, by one rename. Of two installs at once, the later uses the earlier's. */
 async function installAtomically({ destination, install }: Installer): Promise<Binaries> {
-  await mkdir(dirname(destination), { recursive: true });
-  const scratch = createTempDirectory(dirname(destination));
-  try {
-    const bin = join(scratch.path, 'bin');
+  await fillAtomically(destination, async (scratch) => {
+    const bin = join(scratch, 'bin');
     await mkdir(bin);
-    await install({ bin, scratch: scratch.path });
+    await install({ bin, scratch });
     if (!binariesIn([bin])) throw new Error('it holds no etcd or no kube-apiserver');
-    await rename(bin, destination).catch(() => undefined);
-    const installed = binariesIn([destination]);
-    if (!installed) throw new Error(`${destination} is incomplete; remove it`);
-    return installed;
-  } finally {
-    await scratch.stop();
-  }
+    return bin;
+  });
+  const installed = binariesIn([destination]);
+  if (!installed) throw new Error(`${destination} is incomplete; remove it`);
+  return installed;
 }
 
 function binariesIn(directories: string[]): Binaries | undefined {
@@ -110,17 +103,4 @@ function binariesIn(directories: string[]): Binaries | undefined {
     controllerManager: executableIn(directories, 'kube-controller-manager'),
     kubectl: executableIn(directories, 'kubectl'),
   };
-}
-
-function executableIn(directories: string[], name: string): string | undefined {
-  return directories.map((directory) => join(directory, name)).find(isExecutable);
-}
-
-function isExecutable(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return true;
-  } catch {
-    return false;
-  }
 }
