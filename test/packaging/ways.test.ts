@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { startAteapi } from '../../infra/local/ateapi/start.ts';
 import { startKubelet } from '../../infra/local/kubelet/kubelet.ts';
 import { Logs } from '../../infra/local/logs.ts';
@@ -9,6 +9,7 @@ import { nameOf } from '../../shared/kube/object.ts';
 import { POOL_LABEL } from '../../shared/substrate/pool.ts';
 import { admin, cluster, kubeconfigs, newNamespace, profile, profileEnv } from '../support/cluster.ts';
 import { objectsOf } from '../support/objects.ts';
+import { owned } from '../support/owned.ts';
 import { runProcess, startProcess } from '../support/process.ts';
 import { eventually } from '../support/wait.ts';
 
@@ -16,11 +17,6 @@ import { eventually } from '../support/wait.ts';
 
 const CONTROLLERS = ['workerpool', 'networkpolicy', 'worker'];
 const WEBHOOK = { ATE_WEBHOOK_SECRET: `whsec_${btoa('a'.repeat(32))}` };
-
-function owned(part) {
-  onTestFinished(() => part.stop());
-  return part;
-}
 
 /** For the ways that are made of commands. `thin` has the relay's rights and no ateapi; `full` has everything. */
 async function standIns(namespace, queued = []) {

@@ -15,6 +15,8 @@ interface FunctionOptions {
   bundle: string;
   env?: Environment;
   timeoutMs?: number;
+  /** The path of the Node that runs it. Defaults to this process's. */
+  node?: string;
   logs: Logs;
 }
 
@@ -34,6 +36,7 @@ export function createFunction({
   bundle,
   env,
   timeoutMs = 30_000,
+  node = process.execPath,
   logs,
 }: FunctionOptions): LocalFunction {
   const instances = new Set<Child>();
@@ -47,7 +50,7 @@ export function createFunction({
       idle.delete(warm);
       return warm;
     }
-    const cold = startChild({ name, command: process.execPath, args: [HOST, bundle], env, logs, ipc: true });
+    const cold = startChild({ name, command: node, args: [HOST, bundle], env, logs, ipc: true });
     instances.add(cold);
     void cold.ended.then(() => {
       instances.delete(cold);

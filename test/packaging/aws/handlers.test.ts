@@ -1,13 +1,12 @@
 import { execFile } from 'node:child_process';
-import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { startAteapi } from '../../../infra/local/ateapi/start.ts';
-import { startChild } from '../../../infra/local/child.ts';
 import { applyManifest } from '../../../infra/local/control-plane/objects.ts';
 import { scheduledEvent, sqsEvent } from '../../../infra/local/functions/events.ts';
+import { createFunction } from '../../../infra/local/functions/function.ts';
 import { Logs } from '../../../infra/local/logs.ts';
 import { sandboxConfigManifest } from '../../../infra/local/substrate.ts';
 import { createTempDirectory } from '../../../infra/local/teardown.ts';
@@ -21,6 +20,7 @@ import { clusterIssuer, publishRoot } from '../../support/aws/substrate-trust.ts
 import { admin, cluster, kubeconfigs, newNamespace, profile } from '../../support/cluster.ts';
 import { node24 } from '../../support/node24.ts';
 import { keyOf, objectsOf } from '../../support/objects.ts';
+import { owned } from '../../support/owned.ts';
 import { eventually } from '../../support/wait.ts';
 
 /** Lambda itself does these in a role's name. */
@@ -65,23 +65,14 @@ async function deploy(params, secrets) {
       ...aws.envFor(resource.Role),
       AWS_LAMBDA_FUNCTION_NAME: resource.FunctionName,
     };
-    const args = [join(ROOT, 'infra/local/functions/host.mjs'), bundle];
-    const child = startChild({ name, command: node, args, env, logs, ipc: true });
-    onTestFinished(child.stop);
-    async function reply() {
-      const [answer] = await Promise.race([
-        once(child.process, 'message'),
-        child.ended.then((error) => [{ error }]),
-      ]);
-      if (answer.error) throw new Error(`${answer.error}\n${logs.tail([name])}`);
-      return answer.result;
-    }
-    await reply();
-    function invoke(event) {
-      child.process.send({ event, context: {}, deadline: Date.now() + resource.Timeout * 1000 });
-      return reply();
-    }
-    return [name, invoke];
+    const { invoke } = owned(
+      createFunction({ name, bundle, env, node, logs, timeoutMs: resource.Timeout * 1000 }),
+    );
+    const invokeOrExplain = (event) =>
+      invoke(event).catch((error) => {
+        throw new Error(`${error.message}\n${logs.tail([name])}`);
+      });
+    return [name, invokeOrExplain];
   }
 
   const functions = Object.fromEntries(

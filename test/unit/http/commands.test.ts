@@ -1,7 +1,7 @@
 import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ReceiveMessageCommand } from '@aws-sdk/client-sqs';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { createFunction } from '../../../infra/local/functions/function.ts';
 import { Logs } from '../../../infra/local/logs.ts';
 import { startQueueServer } from '../../../infra/local/queue-server.ts';
@@ -9,15 +9,11 @@ import { createTempDirectory } from '../../../infra/local/teardown.ts';
 import { sweepMessage } from '../../../shared/runtime/message.ts';
 import { DONE } from '../../../shared/runtime/outcome.ts';
 import { startReceiver as startCollector } from '../../support/otlp.ts';
+import { owned } from '../../support/owned.ts';
 import { runProcess } from '../../support/process.ts';
 import { SECRET, signed, startReceiver } from './fixtures.ts';
 
 const NOWHERE = 'http://127.0.0.1:1/';
-
-function owned(part) {
-  onTestFinished(() => part.stop());
-  return part;
-}
 
 async function queuesFor(controllers) {
   const server = owned(await startQueueServer());
