@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { mayAccess, serviceAccountUser, tokenOf } from '../../infra/local/control-plane/auth.ts';
 import { writeKubeconfig } from '../../infra/local/control-plane/kubeconfig.ts';
 import { applyManifest, createServiceAccount } from '../../infra/local/control-plane/objects.ts';
 import { admin as sharedAdmin } from './cluster.ts';
@@ -10,21 +11,8 @@ const RBAC = 'rbac.authorization.k8s.io';
 /** A ServiceAccount with no rights but those that the test gives it. Call it inside a test. */
 export async function newAccount({ admin, cluster }, namespace, name) {
   await createServiceAccount(admin, namespace, name);
-  const { status } = await admin.request({
-    method: 'POST',
-    path: `/api/v1/namespaces/${namespace}/serviceaccounts/${name}/token`,
-    body: { spec: {} },
-  });
-  const { token } = status;
-
-  async function may(resourceAttributes) {
-    const review = await admin.request({
-      method: 'POST',
-      path: '/apis/authorization.k8s.io/v1/subjectaccessreviews',
-      body: { spec: { user: `system:serviceaccount:${namespace}:${name}`, resourceAttributes } },
-    });
-    return review.status.allowed;
-  }
+  const token = await tokenOf(admin, namespace, name);
+  const may = (access) => mayAccess(admin, serviceAccountUser(namespace, name), access);
 
   /** What of a role the account may not do, in one namespace or else everywhere. */
   async function lacks({ rules }, within) {
@@ -38,7 +26,6 @@ export async function newAccount({ admin, cluster }, namespace, name) {
     token,
     kubeconfig: await writeKubeconfig(tempFolder().path('kubeconfig'), cluster, { token }),
     may,
-    lacks,
     /** Binds a stored role in one namespace, or else everywhere, and waits for the authorizer to learn of it. */
     async bind(role, within) {
       await applyManifest(admin, {

@@ -5,6 +5,7 @@ import { CONTROLLER_NAMES } from '../../../shared/config/controller-names.ts';
 import type { KubeClient } from '../../../shared/kube/client.ts';
 import type { KubeObject } from '../../../shared/kube/object.ts';
 import { waitUntil } from '../wait.ts';
+import { type Access, mayAccess, serviceAccountUser, tokenOf } from './auth.ts';
 import { applyManifest, createServiceAccount } from './objects.ts';
 
 export const SYSTEM_NAMESPACE = 'ate-system';
@@ -47,41 +48,20 @@ export async function installSystemRoles(kube: KubeClient, namespace: string): P
 }
 
 /** With `boundTo`, the token is good only while that object exists. */
-export async function requestToken(
-  kube: KubeClient,
-  account: Account,
-  boundTo?: KubeObject,
-): Promise<string> {
+export function requestToken(kube: KubeClient, account: Account, boundTo?: KubeObject): Promise<string> {
   const boundObjectRef = boundTo && {
     apiVersion: boundTo.apiVersion,
     kind: boundTo.kind,
     name: boundTo.metadata.name,
   };
-  const reply = await kube.request({
-    method: 'POST',
-    path: `/api/v1/namespaces/${SYSTEM_NAMESPACE}/serviceaccounts/${accountName(account)}/token`,
-    body: { spec: { expirationSeconds: TOKEN_SECONDS, boundObjectRef } },
+  return tokenOf(kube, SYSTEM_NAMESPACE, accountName(account), {
+    expirationSeconds: TOKEN_SECONDS,
+    boundObjectRef,
   });
-  return z.object({ status: z.object({ token: z.string() }) }).parse(reply).status.token;
 }
 
-export interface Access {
-  verb: string;
-  group: string;
-  resource: string;
-  subresource?: string;
-  namespace?: string;
-  name?: string;
-}
-
-export async function isAllowed(kube: KubeClient, account: Account, access: Access): Promise<boolean> {
-  const user = `system:serviceaccount:${SYSTEM_NAMESPACE}:${accountName(account)}`;
-  const review = await kube.request({
-    method: 'POST',
-    path: '/apis/authorization.k8s.io/v1/subjectaccessreviews',
-    body: { spec: { user, resourceAttributes: access } },
-  });
-  return z.object({ status: z.object({ allowed: z.boolean() }) }).parse(review).status.allowed;
+export function isAllowed(kube: KubeClient, account: Account, access: Access): Promise<boolean> {
+  return mayAccess(kube, serviceAccountUser(SYSTEM_NAMESPACE, accountName(account)), access);
 }
 
 function shippedRoles(kind: Role['kind']): Role[] {

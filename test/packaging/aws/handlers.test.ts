@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { startAteapi } from '../../../infra/local/ateapi/start.ts';
+import { mayAccess } from '../../../infra/local/control-plane/auth.ts';
 import { applyManifest } from '../../../infra/local/control-plane/objects.ts';
 import { scheduledEvent, sqsEvent } from '../../../infra/local/functions/events.ts';
 import { createFunction } from '../../../infra/local/functions/function.ts';
@@ -133,11 +134,9 @@ async function releaseConfig(finish, objects) {
 
 const refused = ({ aws, template }) => aws.calls.filter((call) => !isAllowed(template, call));
 
-async function mayWorker(verb, resource, { group = '', subresource, name } = {}) {
-  const resourceAttributes = { verb, group, resource, subresource, name, namespace: 'ate-system' };
-  const body = { spec: { user: 'function', groups: ['atecontroller:worker'], resourceAttributes } };
-  const path = '/apis/authorization.k8s.io/v1/subjectaccessreviews';
-  return (await admin.request({ method: 'POST', path, body })).status.allowed;
+function mayWorker(verb, resource, { group = '', subresource, name } = {}) {
+  const access = { verb, group, resource, subresource, name, namespace: 'ate-system' };
+  return mayAccess(admin, { user: 'function', groups: ['atecontroller:worker'] }, access);
 }
 
 test("the worker's group gets tokens of one ServiceAccount, and no Secret", async () => {
