@@ -7,6 +7,7 @@ import {
 import { buildApp } from 'fauxqs';
 import { HEARTBEAT_QUEUE } from '../../shared/aws/heartbeat.ts';
 import { MAX_RECEIVES } from '../../shared/queue/policy.ts';
+import { queueUrls } from '../../shared/queue/sqs.ts';
 import { LOOPBACK } from './ports.ts';
 import type { Stoppable } from './teardown.ts';
 
@@ -19,8 +20,6 @@ interface QueueSetOptions {
   prefix: string;
   controllers: readonly string[];
   visibilitySeconds?: number;
-  /** Deliveries before a message goes to the dead-letter queue. */
-  maxReceiveCount?: number;
 }
 
 export interface QueueSet {
@@ -75,13 +74,17 @@ export async function startQueueServer(): Promise<QueueServer> {
       AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
     },
 
-    async createQueues({ prefix, controllers, visibilitySeconds = 30, maxReceiveCount = MAX_RECEIVES }) {
+    async createQueues({ prefix, controllers, visibilitySeconds = 30 }) {
       for (const controller of controllers) {
-        const deadLetters = `${prefix}${controller}-dead.fifo`;
+        // A queue's URL ends with its name, so the bare prefix gives the names.
+        const { url: name, deadUrl: deadLetters } = queueUrls(prefix, controller);
         await create(deadLetters);
-        await create(`${prefix}${controller}.fifo`, {
+        await create(name, {
           VisibilityTimeout: String(visibilitySeconds),
-          RedrivePolicy: JSON.stringify({ deadLetterTargetArn: queueArn(deadLetters), maxReceiveCount }),
+          RedrivePolicy: JSON.stringify({
+            deadLetterTargetArn: queueArn(deadLetters),
+            maxReceiveCount: MAX_RECEIVES,
+          }),
         });
       }
       const Attributes = { MessageRetentionPeriod: '60' };
@@ -90,8 +93,8 @@ export async function startQueueServer(): Promise<QueueServer> {
       const urlPrefix = `http://sqs.${REGION}.localhost:${new URL(endpoint).port}/${ACCOUNT}/${prefix}`;
       return {
         urlPrefix,
-        url: (controller) => `${urlPrefix}${controller}.fifo`,
-        deadLetterUrl: (controller) => `${urlPrefix}${controller}-dead.fifo`,
+        url: (controller) => queueUrls(urlPrefix, controller).url,
+        deadLetterUrl: (controller) => queueUrls(urlPrefix, controller).deadUrl,
       };
     },
 
