@@ -14,7 +14,8 @@ import { DONE } from '../../shared/runtime/outcome.ts';
 import { connect } from '../../shared/wiring/cluster.ts';
 import { startDuties } from '../../shared/wiring/duties.ts';
 import { admin, kubeconfigs, newNamespace } from '../support/cluster.ts';
-import { refusal, startFaultProxy } from '../support/fault-proxy.ts';
+import { proxyFor } from '../support/daemon.ts';
+import { refusal } from '../support/fault-proxy.ts';
 import { recordingTelemetry } from '../support/telemetry.ts';
 import { eventually } from '../support/wait.ts';
 
@@ -27,11 +28,7 @@ const watchOf = (kind, more) => ({
 });
 
 async function prepare(account = 'admin') {
-  const [namespace, proxy] = await Promise.all([
-    newNamespace('engine'),
-    startFaultProxy(kubeconfigs[account]),
-  ]);
-  onTestFinished(proxy.stop);
+  const [namespace, proxy] = await Promise.all([newNamespace('engine'), proxyFor(kubeconfigs[account])]);
   const group = `engine-${randomBytes(4).toString('hex')}.test`;
   const kind = { group, versions: ['v1'], plural: 'gadgets', kind: 'Gadget', namespaced: true };
   const settings = readSettings({ ATE_KUBECONFIG: proxy.kubeconfig, ATE_NAMESPACES: namespace });

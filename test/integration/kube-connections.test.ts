@@ -1,14 +1,14 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { createKubeClient } from '../../shared/kube/http-client.ts';
 import { POD } from '../../shared/kube/kinds.ts';
 import { kubeconfigCredentials } from '../../shared/kube/kubeconfig.ts';
 import { kubeconfigs } from '../support/cluster.ts';
-import { refusal, startFaultProxy } from '../support/fault-proxy.ts';
+import { proxyFor } from '../support/daemon.ts';
+import { refusal } from '../support/fault-proxy.ts';
 
 /** A client with one kept connection, and a clock that moves with no timer firing. */
 async function warmClient() {
-  const proxy = await startFaultProxy(kubeconfigs.admin);
-  onTestFinished(proxy.stop);
+  const proxy = await proxyFor(kubeconfigs.admin);
   const clock = { ms: Date.now() };
   const credentials = kubeconfigCredentials({ path: proxy.kubeconfig });
   const kube = createKubeClient({ credentials, now: () => clock.ms });

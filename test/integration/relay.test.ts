@@ -4,7 +4,8 @@ import { kubeconfigCredentials } from '../../shared/kube/kubeconfig.ts';
 import { nameOf } from '../../shared/kube/object.ts';
 import { createRelay } from '../../shared/relay/relay.ts';
 import { admin, kubeconfigs, newNamespace } from '../support/cluster.ts';
-import { refusal, startFaultProxy, WATCH_EXPIRED } from '../support/fault-proxy.ts';
+import { proxyFor } from '../support/daemon.ts';
+import { refusal, WATCH_EXPIRED } from '../support/fault-proxy.ts';
 import { recordingTelemetry } from '../support/telemetry.ts';
 import { eventually } from '../support/wait.ts';
 
@@ -20,8 +21,7 @@ const isList = ({ watch, path }) => !watch && path.endsWith('/configmaps');
 
 async function prepare() {
   const namespace = await newNamespace('relay');
-  const proxy = await startFaultProxy(kubeconfigs.admin);
-  onTestFinished(proxy.stop);
+  const proxy = await proxyFor(kubeconfigs.admin);
   const telemetry = recordingTelemetry();
   const sent = [];
   const woken = () => sent.map(({ key, type }) => key?.name ?? type);

@@ -1,11 +1,10 @@
-import { expect, onTestFinished } from 'vitest';
+import { expect } from 'vitest';
 import { startFaultProxy } from './fault-proxy.ts';
+import { owned } from './owned.ts';
 import { eventually } from './wait.ts';
 
 export async function proxyFor(kubeconfig) {
-  const proxy = await startFaultProxy(kubeconfig);
-  onTestFinished(proxy.stop);
-  return proxy;
+  return owned(await startFaultProxy(kubeconfig));
 }
 
 /** The status of `/healthz` or `/readyz`, and the parts that it lists. */

@@ -1,15 +1,15 @@
 import { once } from 'node:events';
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import https from 'node:https';
 import type { AddressInfo } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { writeKubeconfig } from '../../infra/local/control-plane/kubeconfig.ts';
 import { createCa, issueCertificate } from '../../infra/local/pki.ts';
+import { createTempDirectory } from '../../infra/local/teardown.ts';
 import { kubeconfigCredentials } from '../../shared/kube/kubeconfig.ts';
 
-export interface ProxiedRequest {
+interface ProxiedRequest {
   method: string;
   path: string;
   query: Record<string, string>;
@@ -21,7 +21,7 @@ export interface ProxiedRequest {
   status?: number;
 }
 
-export type Fault =
+type Fault =
   /** Answers in the server's place. A body that is not a string is sent as JSON. */
   | { status: number; body?: unknown; headers?: Record<string, string> }
   /** Forwards the request once the promise settles. */
@@ -136,23 +136,14 @@ export async function startFaultProxy(upstreamKubeconfig: string) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const url = `https://127.0.0.1:${(server.address() as AddressInfo).port}`;
 
-  const folder = await mkdtemp(join(tmpdir(), 'fault-proxy-'));
-  const kubeconfig = join(folder, 'kubeconfig');
-  const user = { 'client-certificate-data': btoa(client.certificate), 'client-key-data': btoa(client.key) };
-  const config = {
-    apiVersion: 'v1',
-    kind: 'Config',
-    clusters: [
-      { name: 'proxy', cluster: { server: url, 'certificate-authority-data': btoa(ca.certificate) } },
-    ],
-    users: [{ name: 'proxy', user }],
-    contexts: [{ name: 'proxy', context: { cluster: 'proxy', user: 'proxy' } }],
-    'current-context': 'proxy',
-  };
-  await writeFile(kubeconfig, JSON.stringify(config), { mode: 0o600 });
+  const folder = createTempDirectory();
+  const kubeconfig = await writeKubeconfig(
+    join(folder.path, 'kubeconfig'),
+    { server: url, ca: ca.certificate },
+    client,
+  );
 
   return {
-    url,
     kubeconfig,
     /** Every request so far, in order of arrival. */
     requests,
@@ -175,7 +166,7 @@ export async function startFaultProxy(upstreamKubeconfig: string) {
     async stop() {
       server.close().closeAllConnections();
       agent.destroy();
-      await rm(folder, { recursive: true, force: true });
+      await folder.stop();
     },
   };
 }

@@ -1,19 +1,17 @@
-import { onTestFinished } from 'vitest';
 import { selectedControllers } from '../../shared/config/controller-names.ts';
 import { readSettings } from '../../shared/config/settings.ts';
 import { SILENCE } from '../../shared/inspect/request.ts';
 import { formatLines } from '../../shared/terminal/lines.ts';
 import { connect } from '../../shared/wiring/cluster.ts';
 import { kubeconfigs, profileEnv } from './cluster.ts';
-import { startFaultProxy } from './fault-proxy.ts';
+import { proxyFor } from './daemon.ts';
 import { newLab } from './lab.ts';
 
 export const plain = (lines) => formatLines(lines, false);
 
 /** A lab, and an administrator who runs commands on it with the controllers' settings, through a proxy of their own. */
 export async function operatorLab(options) {
-  const [lab, proxy] = await Promise.all([newLab(options), startFaultProxy(kubeconfigs.admin)]);
-  onTestFinished(proxy.stop);
+  const [lab, proxy] = await Promise.all([newLab(options), proxyFor(kubeconfigs.admin)]);
   const env = {
     ATE_KUBECONFIG: proxy.kubeconfig,
     ATE_NAMESPACES: lab.namespace,
