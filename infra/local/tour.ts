@@ -13,7 +13,7 @@ import {
 } from '../../shared/kube/object.ts';
 import { POOL_LABEL, WORKER_POOL } from '../../shared/substrate/pool.ts';
 import type { ProfileName } from '../../shared/substrate/profile.ts';
-import { applyManifest, listAll } from './control-plane/objects.ts';
+import { applyManifest, deleteObject, listAll } from './control-plane/objects.ts';
 import { SYSTEM_NAMESPACE } from './control-plane/rbac.ts';
 import { readExample } from './examples.ts';
 import { caPoolJson, createCa } from './pki.ts';
@@ -32,8 +32,6 @@ export function tour(kube: KubeClient, stack: Stack, profile: ProfileName): Step
   let root = '';
 
   const patchPool = (patch: object) => kube.patch(WORKER_POOL, poolName, patch);
-  const remove = (kind: Kind, object: KubeObject) =>
-    kube.delete(kind, nameOf(object), { uid: object.metadata.uid });
   const labelled = (kind: Kind) =>
     listAll(kube, kind, { namespace: poolName.namespace, labelSelector: `${POOL_LABEL}=${poolName.name}` });
 
@@ -129,8 +127,8 @@ export function tour(kube: KubeClient, stack: Stack, profile: ProfileName): Step
       await stack.drained();
       await kube.patch(DEPLOYMENT, poolName, { metadata: { labels: { team: 'edited' } } });
       await patchPool({ metadata: { labels: { tier: 'silver' } } });
-      await remove(NETWORK_POLICY, await child(NETWORK_POLICY));
-      await remove(CLUSTER_TRUST_BUNDLE, await bundle());
+      await deleteObject(kube, NETWORK_POLICY, await child(NETWORK_POLICY));
+      await deleteObject(kube, CLUSTER_TRUST_BUNDLE, await bundle());
 
       await stack.drained();
       assert.equal((await child(DEPLOYMENT)).metadata.labels?.team, 'edited');

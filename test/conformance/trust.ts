@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import type { ControlPlane } from '../../infra/local/control-plane/control-plane.ts';
+import { deleteObject } from '../../infra/local/control-plane/objects.ts';
 import { SECRET } from '../../shared/kube/kinds.ts';
-import { nameOf } from '../../shared/kube/object.ts';
 import type { TrustCase } from './cases.ts';
 import { startController } from './controller.ts';
 import { checkTrust } from './offline.ts';
@@ -22,6 +22,6 @@ export async function checkTrustOnCluster(cluster: ControlPlane, testCase: Trust
     const controller = startController(cluster, ['--controllers=egress-trust']);
     await controller.achieves(expectStored(admin, CHILDREN.bundle, bundle)).finally(controller.stop);
   } finally {
-    await admin.delete(SECRET, nameOf(secret), { uid: secret.metadata.uid });
+    await deleteObject(admin, SECRET, secret);
   }
 }

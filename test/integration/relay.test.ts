@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { deleteObject } from '../../infra/local/control-plane/objects.ts';
 import { createKubeClient } from '../../shared/kube/http-client.ts';
 import { kubeconfigCredentials } from '../../shared/kube/kubeconfig.ts';
 import { nameOf } from '../../shared/kube/object.ts';
@@ -66,7 +67,7 @@ async function prepare() {
     sent,
     start,
     put,
-    remove: (object) => admin.delete(CONFIG_MAP, nameOf(object), { uid: object.metadata.uid }),
+    remove: (object) => deleteObject(admin, CONFIG_MAP, object),
     wakes: (...names) => eventually(() => expect(woken().sort()).toEqual(names.sort())),
     watching: () => eventually(() => expect(proxy.requests.findLast(isWatch)?.status).toBe(200)),
     count: (match) => proxy.requests.filter(match).length,

@@ -1,11 +1,10 @@
 import { execFile } from 'node:child_process';
-import { randomBytes } from 'node:crypto';
 import { promisify } from 'node:util';
 import { afterAll, describe, expect, test } from 'vitest';
 import { startControlPlane } from '../../infra/local/control-plane/control-plane.ts';
 import { crdsOf } from '../../infra/local/control-plane/crds.ts';
 import { clientFor } from '../../infra/local/control-plane/kubeconfig.ts';
-import { applyManifest, createNamespace, installCrd } from '../../infra/local/control-plane/objects.ts';
+import { applyManifest, createRandomNamespace, installCrd } from '../../infra/local/control-plane/objects.ts';
 import { runPod } from '../../infra/local/kubelet/pod-steps.ts';
 import { defaultConfigManifest, REQUIRED_ENV, sandboxConfigManifest } from '../../infra/local/substrate.ts';
 import { cluster } from '../support/cluster.ts';
@@ -55,16 +54,12 @@ async function serve(profile, change = () => {}) {
     expect(Object.keys(published).sort()).toEqual(Object.keys(specFields(crds[0])).sort());
   });
   if (profile === 'v1') await applyManifest(admin, defaultConfigManifest('gvisor'));
-  async function newNamespace() {
-    const name = `test-${randomBytes(4).toString('hex')}`;
-    return createNamespace(admin, name).then(() => name);
-  }
   // A client of its own, because a client remembers which version was served.
   return {
     admin: clientFor(access.kubeconfigs.admin),
     kubeconfigs: access.kubeconfigs,
     profile,
-    newNamespace,
+    newNamespace: () => createRandomNamespace(admin),
   };
 }
 

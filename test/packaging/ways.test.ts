@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
 import { startAteapi } from '../../infra/local/ateapi/start.ts';
+import { deleteObject } from '../../infra/local/control-plane/objects.ts';
 import { startKubelet } from '../../infra/local/kubelet/kubelet.ts';
 import { Logs } from '../../infra/local/logs.ts';
 import { startQueueServer } from '../../infra/local/queue-server.ts';
 import { startStack } from '../../infra/local/stack.ts';
 import { NETWORK_POLICY } from '../../shared/kube/kinds.ts';
-import { nameOf } from '../../shared/kube/object.ts';
 import { POOL_LABEL } from '../../shared/substrate/pool.ts';
 import { admin, cluster, kubeconfigs, newNamespace, profile, profileEnv } from '../support/cluster.ts';
 import { objectsOf } from '../support/objects.ts';
@@ -113,7 +113,7 @@ test.each(Object.keys(WAYS))('a pool is run, changed and repaired: %s', async (n
 
   await stopWatching();
   const [policy] = await user.policies('pool');
-  await admin.delete(NETWORK_POLICY, nameOf(policy), { uid: policy.metadata.uid });
+  await deleteObject(admin, NETWORK_POLICY, policy);
   await user.editDeployment('pool', { metadata: { labels: { [POOL_LABEL]: null } } });
   await user.editPool('pool', { metadata: { labels: { tier: 'silver' } } });
   await sweep();

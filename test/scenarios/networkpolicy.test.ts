@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { deleteObject } from '../../infra/local/control-plane/objects.ts';
 import { NETWORK_POLICY } from '../../shared/kube/kinds.ts';
 import { nameOf } from '../../shared/kube/object.ts';
 import { identityOfPool } from '../../shared/substrate/pool.ts';
@@ -49,7 +50,7 @@ test('a pool whose spec cannot be rendered still gets its policy', async () => {
 
 test.for([
   ['opened', (policy) => admin.patch(NETWORK_POLICY, nameOf(policy), { spec: { ingress: [{}] } })],
-  ['deleted', (policy) => admin.delete(NETWORK_POLICY, nameOf(policy), { uid: policy.metadata.uid })],
+  ['deleted', (policy) => deleteObject(admin, NETWORK_POLICY, policy)],
 ])('a policy that was %s is found and restored', async ([, damage]) => {
   const { lab, policy } = await convergedPolicy();
   await damage(policy);

@@ -1,7 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { applyManifest } from '../../infra/local/control-plane/objects.ts';
+import { applyManifest, deleteObject } from '../../infra/local/control-plane/objects.ts';
 import { DEPLOYMENT, NETWORK_POLICY } from '../../shared/kube/kinds.ts';
-import { nameOf } from '../../shared/kube/object.ts';
 import { WORKER_POOL } from '../../shared/substrate/pool.ts';
 import { admin, kubeconfigs, profile, profileEnv } from '../support/cluster.ts';
 import { refusal } from '../support/fault-proxy.ts';
@@ -12,7 +11,6 @@ import { eventually } from '../support/wait.ts';
 
 const eventsFor = async (lab, reason) =>
   (await lab.events('pool')).filter((event) => event.reason === reason);
-const remove = (kind, object) => admin.delete(kind, nameOf(object), { uid: object.metadata.uid });
 
 test('a pool with a bad edit says so, and goes on reporting its true counts', async () => {
   const { lab } = await convergedPool({ replicas: 1 });
@@ -71,7 +69,7 @@ describe('a repair is an Event', () => {
   test('for a deleted child, and not for the first one', async () => {
     const { lab, deployment } = await convergedPool();
     expect(await eventsFor(lab, 'DeploymentCreated')).toEqual([]);
-    await remove(DEPLOYMENT, deployment);
+    await deleteObject(admin, DEPLOYMENT, deployment);
     await lab.reconcile('workerpool', 'pool');
     expect(await eventsFor(lab, 'DeploymentCreated')).toHaveLength(1);
   });
@@ -93,7 +91,7 @@ test('a suspended pool leaves its children as they are until it is resumed', asy
   await lab.reconcile('networkpolicy', 'pool');
   await annotate(lab, { suspend: 'true' });
   await lab.editPool('pool', { spec: { workerImage: 'second', replicas: 1 } });
-  await remove(NETWORK_POLICY, (await lab.policies('pool'))[0]);
+  await deleteObject(admin, NETWORK_POLICY, (await lab.policies('pool'))[0]);
   const reconcileBoth = () =>
     Promise.all(['workerpool', 'networkpolicy'].map((name) => lab.reconcile(name, 'pool')));
 

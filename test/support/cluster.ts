@@ -1,7 +1,6 @@
-import { randomBytes } from 'node:crypto';
 import { inject } from 'vitest';
 import { clientFor } from '../../infra/local/control-plane/kubeconfig.ts';
-import { createNamespace } from '../../infra/local/control-plane/objects.ts';
+import { createRandomNamespace } from '../../infra/local/control-plane/objects.ts';
 import { type Account, installSystemRoles } from '../../infra/local/control-plane/rbac.ts';
 import { REQUIRED_ENV } from '../../infra/local/substrate.ts';
 
@@ -25,10 +24,8 @@ export function clientAs(account: Account) {
 }
 
 /** A namespace of the test's own, ready for pods. */
-export async function newNamespace(prefix = 'test') {
-  const name = `${prefix}-${randomBytes(4).toString('hex')}`;
-  await createNamespace(admin, name);
-  return name;
+export function newNamespace(prefix?: string) {
+  return createRandomNamespace(admin, prefix);
 }
 
 /** A namespace that can serve as the system namespace, because our namespaced Roles are bound in it. */

@@ -1,4 +1,4 @@
-import { listAll } from '../../infra/local/control-plane/objects.ts';
+import { deleteObject, listAll } from '../../infra/local/control-plane/objects.ts';
 import { runPod } from '../../infra/local/kubelet/pod-steps.ts';
 import { caPoolJson } from '../../infra/local/pki.ts';
 import { CA_POOL_SECRET } from '../../shared/controllers/egress-trust/bundle.ts';
@@ -53,7 +53,7 @@ export function objectsOf(namespace, { admin, profile } = shared) {
     createPool: (name, fields) => admin.create(WORKER_POOL, poolManifest(namespace, name, fields, profile)),
     editPool: (name, patch) => admin.patch(WORKER_POOL, named(name), patch),
     pool: (name) => admin.get(WORKER_POOL, named(name)),
-    deletePool: (pool) => admin.delete(WORKER_POOL, nameOf(pool), { uid: pool.metadata.uid }),
+    deletePool: (pool) => deleteObject(admin, WORKER_POOL, pool),
     deployment: (name) => admin.get(DEPLOYMENT, named(name)),
     editDeployment: (name, patch) =>
       admin.patch(DEPLOYMENT, named(name), patch, { strategic: true, manager: 'kubectl-edit' }),
@@ -70,7 +70,7 @@ export function objectsOf(namespace, { admin, profile } = shared) {
     pods: (name) => listAll(admin, POD, ofPool(name)),
     createPod,
     readyPod: async (name, pool, options) => runPod(admin, await createPod(name, pool), options),
-    deletePod: (pod) => admin.delete(POD, nameOf(pod), { uid: pod.metadata.uid }),
+    deletePod: (pod) => deleteObject(admin, POD, pod),
     /** The Events of ours about an object of that name. */
     async events(name) {
       const events = await listAll(admin, EVENT, { namespace });

@@ -1,11 +1,12 @@
+import { randomBytes } from 'node:crypto';
 import * as z from 'zod';
 import type { KubeClient, ListOptions } from '../../../shared/kube/client.ts';
 import { SERVICE_ACCOUNT } from '../../../shared/kube/kinds.ts';
-import type { Kind, KubeObject, Manifest } from '../../../shared/kube/object.ts';
+import { type Kind, type KubeObject, type Manifest, nameOf } from '../../../shared/kube/object.ts';
 import { waitUntil } from '../wait.ts';
 
 /** The field manager of whatever the local stack applies. */
-export const MANAGER = 'local-stack';
+const MANAGER = 'local-stack';
 
 /** Applies a manifest of any kind whose plural is its name plus `s`. */
 export function applyManifest(kube: KubeClient, manifest: Manifest): Promise<KubeObject> {
@@ -26,6 +27,11 @@ export async function listAll(kube: KubeClient, kind: Kind, options?: ListOption
   return objects;
 }
 
+/** Deletes this very object, and never a later one of its name. */
+export function deleteObject(kube: KubeClient, kind: Kind, object: KubeObject): Promise<void> {
+  return kube.delete(kind, nameOf(object), { uid: object.metadata.uid });
+}
+
 export async function createServiceAccount(kube: KubeClient, namespace: string, name: string): Promise<void> {
   const account = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { namespace, name } };
   await kube.apply(SERVICE_ACCOUNT, account, { manager: MANAGER });
@@ -35,6 +41,13 @@ export async function createServiceAccount(kube: KubeClient, namespace: string, 
 export async function createNamespace(kube: KubeClient, name: string): Promise<void> {
   await applyManifest(kube, { apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
   await waitUntil(`the default ServiceAccount of ${name}`, () => createServiceAccount(kube, name, 'default'));
+}
+
+/** The same under a name of its own, which it gives. */
+export async function createRandomNamespace(kube: KubeClient, prefix = 'test'): Promise<string> {
+  const name = `${prefix}-${randomBytes(4).toString('hex')}`;
+  await createNamespace(kube, name);
+  return name;
 }
 
 const crdSchema = z.object({

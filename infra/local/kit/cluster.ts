@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import type { KubeClient } from '../../../shared/kube/client.ts';
 import type { Kind, Manifest } from '../../../shared/kube/object.ts';
 import type { Controller } from '../../../shared/runtime/controller.ts';
@@ -8,7 +7,7 @@ import { MESSAGE_MS, type Outcome } from '../../../shared/runtime/outcome.ts';
 import { findBinaries } from '../binaries/find.ts';
 import { startKubernetes } from '../control-plane/control-plane.ts';
 import { permissiveCrd } from '../control-plane/crds.ts';
-import { createNamespace, installCrd } from '../control-plane/objects.ts';
+import { createRandomNamespace, installCrd } from '../control-plane/objects.ts';
 import { assemble, together } from '../teardown.ts';
 import { type Running, type RunOptions, startRunning, surroundingsOf } from './running.ts';
 
@@ -47,11 +46,7 @@ export function startCluster({
       kube,
       kubeconfig: kubeconfigOf('admin'),
       install: (crd) => installCrd(kube, manifestOf(crd)),
-      async newNamespace() {
-        const name = `test-${randomBytes(4).toString('hex')}`;
-        await createNamespace(kube, name);
-        return name;
-      },
+      newNamespace: () => createRandomNamespace(kube),
       async run(controllers, options) {
         const running = await startRunning(kube, controllers, options);
         runs.push(running);

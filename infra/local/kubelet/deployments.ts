@@ -5,7 +5,7 @@ import { digest } from '../../../shared/basics/digest.ts';
 import type { KubeClient } from '../../../shared/kube/client.ts';
 import { DEPLOYMENT, POD } from '../../../shared/kube/kinds.ts';
 import { controllerOwnerOf, isDeleting, type KubeObject, nameOf } from '../../../shared/kube/object.ts';
-import { createServiceAccount, listAll } from '../control-plane/objects.ts';
+import { createServiceAccount, deleteObject, listAll } from '../control-plane/objects.ts';
 import type { Logs } from '../logs.ts';
 import { startLoop } from '../loop.ts';
 import type { Stoppable } from '../teardown.ts';
@@ -93,5 +93,5 @@ async function converge(kube: KubeClient, deployment: KubeObject, pods: KubeObje
 }
 
 async function deletePods(kube: KubeClient, pods: KubeObject[]): Promise<void> {
-  for (const pod of pods) await kube.delete(POD, nameOf(pod), { uid: pod.metadata.uid });
+  for (const pod of pods) await deleteObject(kube, POD, pod);
 }

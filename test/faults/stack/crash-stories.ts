@@ -1,3 +1,4 @@
+import { deleteObject } from '../../../infra/local/control-plane/objects.ts';
 import { finishPod, setPodReady, setPodStatus } from '../../../infra/local/kubelet/pod-steps.ts';
 import { createCa } from '../../../infra/local/pki.ts';
 import { sandboxConfigManifest } from '../../../infra/local/substrate.ts';
@@ -13,7 +14,6 @@ import { keyOf } from '../../support/objects.ts';
 
 const isV1 = profile === 'v1';
 const onV1 = (stories) => (isV1 ? stories : {});
-const remove = (admin, kind, object) => admin.delete(kind, nameOf(object), { uid: object.metadata.uid });
 const ZONE = {
   requiredDuringSchedulingIgnoredDuringExecution: {
     nodeSelectorTerms: [{ matchExpressions: [{ key: 'zone', operator: 'Exists' }] }],
@@ -123,16 +123,18 @@ export const STORIES = {
     }),
   },
   'egress-trust': {
-    'a missing bundle': trustStory(({ admin }, { bundle }) => remove(admin, CLUSTER_TRUST_BUNDLE, bundle)),
+    'a missing bundle': trustStory(({ admin }, { bundle }) =>
+      deleteObject(admin, CLUSTER_TRUST_BUNDLE, bundle),
+    ),
     'a new root': trustStory(({ user }) => user.putCaPool([newCa, oldCa])),
-    'a deleted Secret': trustStory(({ admin }, { secret }) => remove(admin, SECRET, secret)),
+    'a deleted Secret': trustStory(({ admin }, { secret }) => deleteObject(admin, SECRET, secret)),
   },
   ...onV1({
     sandboxconfig: {
       async 'a deleted config that no pool holds'({ admin, name }) {
         const manifest = sandboxConfigManifest(name);
         manifest.metadata.finalizers = [PROTECTION_FINALIZER];
-        await remove(admin, SANDBOX_CONFIG, await admin.create(SANDBOX_CONFIG, manifest));
+        await deleteObject(admin, SANDBOX_CONFIG, await admin.create(SANDBOX_CONFIG, manifest));
         return { key: { name }, state: async () => Boolean(await admin.get(SANDBOX_CONFIG, { name })) };
       },
     },

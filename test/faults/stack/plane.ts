@@ -1,6 +1,5 @@
-import { randomBytes } from 'node:crypto';
 import { startControlPlane } from '../../../infra/local/control-plane/control-plane.ts';
-import { applyManifest, createNamespace } from '../../../infra/local/control-plane/objects.ts';
+import { applyManifest, createRandomNamespace } from '../../../infra/local/control-plane/objects.ts';
 import { defaultConfigManifest } from '../../../infra/local/substrate.ts';
 import { admin, cluster, profile } from '../../support/cluster.ts';
 import { objectsOf } from '../../support/objects.ts';
@@ -16,7 +15,5 @@ export async function startOwnPlane({ bare = false } = {}) {
 
 /** A user with a new namespace. */
 export async function newUser({ admin }) {
-  const namespace = `faults-${randomBytes(4).toString('hex')}`;
-  await createNamespace(admin, namespace);
-  return objectsOf(namespace, { admin, profile });
+  return objectsOf(await createRandomNamespace(admin, 'faults'), { admin, profile });
 }

@@ -1,7 +1,12 @@
 import { existsSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { type ControlPlane, startControlPlane } from '../../../infra/local/control-plane/control-plane.ts';
-import { applyManifest, createNamespace, listAll } from '../../../infra/local/control-plane/objects.ts';
+import {
+  applyManifest,
+  createNamespace,
+  deleteObject,
+  listAll,
+} from '../../../infra/local/control-plane/objects.ts';
 import { startKubelet } from '../../../infra/local/kubelet/kubelet.ts';
 import { isReady, restartContainers, runPod, setPodReady } from '../../../infra/local/kubelet/pod-steps.ts';
 import { DEPLOYMENT, POD } from '../../../shared/kube/kinds.ts';
@@ -62,7 +67,7 @@ test('a held pod stays terminating until released, and other namespaces are left
   const pod = await createPod(namespace);
   await runs(pod);
 
-  await admin.delete(POD, nameOf(pod), { uid: pod.metadata.uid });
+  await deleteObject(admin, POD, pod);
   // Events arrive in order, so once this pod runs the kubelet has seen the deletion.
   await runs(await createPod(namespace, 'later'));
   expect(isDeleting(await admin.get(POD, nameOf(pod)))).toBe(true);
@@ -116,7 +121,7 @@ describe('with no controller manager', () => {
       await settled(kube, 'alone', count, image);
     }
     const [deployment] = await listAll(kube, DEPLOYMENT);
-    await kube.delete(DEPLOYMENT, nameOf(deployment), { uid: deployment.metadata.uid });
+    await deleteObject(kube, DEPLOYMENT, deployment);
     await eventually(async () => expect(await listAll(kube, POD)).toEqual([]));
   });
 

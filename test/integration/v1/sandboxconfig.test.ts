@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { listAll } from '../../../infra/local/control-plane/objects.ts';
+import { deleteObject, listAll } from '../../../infra/local/control-plane/objects.ts';
 import { sandboxConfigManifest } from '../../../infra/local/substrate.ts';
 import { PROTECTION_FINALIZER } from '../../../shared/controllers/sandboxconfig/configs.ts';
 import { EVENT, SERVICE_ACCOUNT } from '../../../shared/kube/kinds.ts';
@@ -25,7 +25,7 @@ async function configLab() {
     create: (name, options) => admin.create(SANDBOX_CONFIG, sandboxConfigManifest(full(name), options)),
     async remove(name) {
       const stored = await config(name);
-      await admin.delete(SANDBOX_CONFIG, nameOf(stored), { uid: stored.metadata.uid });
+      await deleteObject(admin, SANDBOX_CONFIG, stored);
     },
     name: (name) =>
       lab.editPool('pool', {
@@ -215,7 +215,7 @@ describe("the workers' ServiceAccount", () => {
     });
     const account = await admin.get(SERVICE_ACCOUNT, lab.named('ateworker'));
     expect(account.metadata.ownerReferences).toBeUndefined();
-    await admin.delete(SERVICE_ACCOUNT, nameOf(account), { uid: account.metadata.uid });
+    await deleteObject(admin, SERVICE_ACCOUNT, account);
     await lab.deletePod(pod);
     await eventually(async () => {
       await lab.reconcile('workerpool', 'pool');
