@@ -1,20 +1,12 @@
 import { expect, test } from 'vitest';
 import { ADDRESSES_KEPT_MS } from '../../shared/ateapi/connection.ts';
 import { ENDPOINT_SLICE } from '../../shared/kube/kinds.ts';
-import { clientOf, standIn } from '../support/ateapi-client.ts';
+import { clientOf, endpointSliceOf, standIn } from '../support/ateapi-client.ts';
 import { admin, clientAs, newNamespace, newSystemNamespace } from '../support/cluster.ts';
 import { eventually } from '../support/wait.ts';
 
-/** The API server refuses loopback addresses in an IPv4 slice, but takes the same text as an FQDN. */
-function publish(namespace, name, ateapi, { service = 'api', serving = true } = {}) {
-  const slice = {
-    apiVersion: 'discovery.k8s.io/v1',
-    kind: 'EndpointSlice',
-    metadata: { namespace, name, labels: { 'kubernetes.io/service-name': service } },
-    addressType: 'FQDN',
-    ports: [{ port: ateapi.port }],
-    endpoints: [{ addresses: [ateapi.env.ATE_ATEAPI_CONN_SPEC.split(':')[0]], conditions: { serving } }],
-  };
+function publish(namespace, name, ateapi, { service, serving = true } = {}) {
+  const slice = endpointSliceOf(ateapi, { namespace, name, service, serving });
   return admin.apply(ENDPOINT_SLICE, slice, { manager: 'test' });
 }
 

@@ -7,9 +7,10 @@ import { clientFor } from '../../infra/local/control-plane/kubeconfig.ts';
 import { applyManifest, createRandomNamespace, installCrd } from '../../infra/local/control-plane/objects.ts';
 import { runPod } from '../../infra/local/kubelet/pod-steps.ts';
 import { defaultConfigManifest, REQUIRED_ENV, sandboxConfigManifest } from '../../infra/local/substrate.ts';
+import { DONE } from '../../shared/runtime/outcome.ts';
 import { cluster } from '../support/cluster.ts';
 import { newLab } from '../support/lab.ts';
-import { annotate, convergedPool, DONE, expectQuiet, reasons } from '../support/pools.ts';
+import { annotate, convergedPool, expectQuiet, reasons } from '../support/pools.ts';
 import { eventually } from '../support/wait.ts';
 
 // These tests change what a whole cluster serves, so they run in turn on a control plane of their own.

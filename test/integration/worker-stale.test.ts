@@ -2,11 +2,12 @@ import { describe, expect, test } from 'vitest';
 import { withAddressList } from '../../infra/local/ateapi/layout.ts';
 import { finishPod, restartContainers, setPodStatus } from '../../infra/local/kubelet/pod-steps.ts';
 import { SUSPEND } from '../../shared/controllers/pool/annotations.ts';
+import { DONE } from '../../shared/runtime/outcome.ts';
 import { admin } from '../support/cluster.ts';
 import { refusal } from '../support/fault-proxy.ts';
 import { newLab } from '../support/lab.ts';
 import { keyOf } from '../support/objects.ts';
-import { ACTIVE, DONE, DRAINING, expectQuiet, isPodDelete, registeredPod } from '../support/workers.ts';
+import { ACTIVE, DRAINING, expectQuiet, isPodDelete, registeredPod } from '../support/workers.ts';
 
 const REPLACING = { ATE_REPLACE_STALE_WORKERS: 'true' };
 const inAMinute = () => new Date(Date.now() + 60_000);

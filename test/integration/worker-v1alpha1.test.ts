@@ -1,9 +1,10 @@
 import { expect, test } from 'vitest';
 import { finishPod, runPod, setPodReady, setPodStatus } from '../../infra/local/kubelet/pod-steps.ts';
+import { DONE } from '../../shared/runtime/outcome.ts';
 import { admin } from '../support/cluster.ts';
 import { newLab } from '../support/lab.ts';
 import { keyOf } from '../support/objects.ts';
-import { ACTIVE, DONE, registeredPod } from '../support/workers.ts';
+import { ACTIVE, registeredPod } from '../support/workers.ts';
 
 test('a pod registers once it has an address and is ready, and leaves with no capacity', async () => {
   const lab = await newLab();

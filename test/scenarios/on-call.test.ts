@@ -1,11 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { applyManifest, deleteObject } from '../../infra/local/control-plane/objects.ts';
 import { DEPLOYMENT, NETWORK_POLICY } from '../../shared/kube/kinds.ts';
+import { DONE } from '../../shared/runtime/outcome.ts';
 import { WORKER_POOL } from '../../shared/substrate/pool.ts';
 import { admin, kubeconfigs, profile, profileEnv } from '../support/cluster.ts';
 import { refusal } from '../support/fault-proxy.ts';
 import { newLab } from '../support/lab.ts';
-import { annotate, convergedPool, DONE, expectQuiet, podSpec } from '../support/pools.ts';
+import { annotate, convergedPool, expectQuiet, podSpec } from '../support/pools.ts';
 import { startProcess } from '../support/process.ts';
 import { eventually } from '../support/wait.ts';
 

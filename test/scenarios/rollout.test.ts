@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { STAMP_ANNOTATION } from '../../shared/controllers/child/stamp.ts';
 import { DEPLOYMENT } from '../../shared/kube/kinds.ts';
+import { DONE } from '../../shared/runtime/outcome.ts';
 import { admin } from '../support/cluster.ts';
-import { annotate, convergedPool, DONE, expectQuiet, isApply, podSpec } from '../support/pools.ts';
+import { annotate, convergedPool, expectQuiet, isApply, podSpec } from '../support/pools.ts';
 import { eventually } from '../support/wait.ts';
 
 const WITH_COLLECTOR = { ATE_OTEL_EXPORTER_OTLP_ENDPOINT: 'http://collector:4317' };

@@ -2,11 +2,12 @@ import { describe, expect, test } from 'vitest';
 import { Refusal } from '../../infra/local/ateapi/refusal.ts';
 import { runToEnd } from '../../shared/runtime/drain.ts';
 import { sweepMessage } from '../../shared/runtime/message.ts';
+import { DONE } from '../../shared/runtime/outcome.ts';
 import { refusal } from '../support/fault-proxy.ts';
 import { newLab } from '../support/lab.ts';
 import { keyOf } from '../support/objects.ts';
 import { eventually } from '../support/wait.ts';
-import { DONE, failCall, registeredPod } from '../support/workers.ts';
+import { failCall, registeredPod } from '../support/workers.ts';
 
 const isPodList = ({ path }) => path.endsWith('/pods');
 const sweepToEnd = (process, options) =>

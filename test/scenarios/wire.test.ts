@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
+import { DONE } from '../../shared/runtime/outcome.ts';
 import { profileEnv } from '../support/cluster.ts';
 import { tempFolder } from '../support/files.ts';
 import { newLab } from '../support/lab.ts';
-import { DONE } from '../support/pools.ts';
-import { runProcess } from '../support/process.ts';
+import { rendered } from '../support/process.ts';
 
 test('children go out exactly as rendered, and every patch of a pool with no status names its type', async () => {
   const lab = await newLab();
@@ -14,8 +14,7 @@ test('children go out exactly as rendered, and every patch of a pool with no sta
     expect(await lab.reconcile(controller, 'pool')).toEqual(DONE);
 
   const file = tempFolder().write('pool.json', JSON.stringify(pool));
-  const { output } = await runProcess(['render', '-f', file, '-o', 'json'], profileEnv);
-  const { items } = JSON.parse(output.slice(0, output.lastIndexOf('}') + 1));
+  const items = await rendered(file, [], profileEnv);
   const patches = lab.proxy.requests.filter(({ method }) => method === 'PATCH');
   const applies = patches.filter(({ headers }) => headers['content-type'] === 'application/apply-patch+yaml');
   for (const kind of ['Deployment', 'NetworkPolicy']) {

@@ -5,12 +5,13 @@ import { finishPod } from '../../infra/local/kubelet/pod-steps.ts';
 import { RECONCILE_REQUESTED_AT, SUSPEND } from '../../shared/controllers/pool/annotations.ts';
 import { runToEnd } from '../../shared/runtime/drain.ts';
 import { sweepMessage } from '../../shared/runtime/message.ts';
+import { DONE } from '../../shared/runtime/outcome.ts';
 import { admin, kubeconfigs, profile } from '../support/cluster.ts';
 import { newLab } from '../support/lab.ts';
 import { keyOf } from '../support/objects.ts';
 import { startProcess } from '../support/process.ts';
 import { eventually } from '../support/wait.ts';
-import { DONE, DRAINING, failCall, registeredPod } from '../support/workers.ts';
+import { DRAINING, failCall, registeredPod } from '../support/workers.ts';
 
 const GOLD = { metadata: { labels: { tier: 'gold' } } };
 const OTHER_GENERATION = profile === 'v1' ? 'v1alpha1' : 'v1';

@@ -4,11 +4,12 @@ import { Refusal } from '../../infra/local/ateapi/refusal.ts';
 import { finishPod } from '../../infra/local/kubelet/pod-steps.ts';
 import { POD } from '../../shared/kube/kinds.ts';
 import { nameOf } from '../../shared/kube/object.ts';
+import { DONE } from '../../shared/runtime/outcome.ts';
 import { admin } from '../support/cluster.ts';
 import { refusal } from '../support/fault-proxy.ts';
 import { newLab } from '../support/lab.ts';
 import { keyOf } from '../support/objects.ts';
-import { DONE, DRAINING, failCall, registeredPod } from '../support/workers.ts';
+import { DRAINING, failCall, registeredPod } from '../support/workers.ts';
 
 describe('a terminating pod', () => {
   test('is drained once, keeps its record, and loses it when it is gone', async () => {

@@ -2,10 +2,11 @@ import { describe, expect, test } from 'vitest';
 import { runPod } from '../../infra/local/kubelet/pod-steps.ts';
 import { STAMP_ANNOTATION } from '../../shared/controllers/child/stamp.ts';
 import { DEPLOYMENT } from '../../shared/kube/kinds.ts';
+import { DONE } from '../../shared/runtime/outcome.ts';
 import { admin } from '../support/cluster.ts';
 import { refusal } from '../support/fault-proxy.ts';
 import { newLab } from '../support/lab.ts';
-import { convergedPool, DONE, expectQuiet, isApply, podSpec } from '../support/pools.ts';
+import { convergedPool, expectQuiet, isApply, podSpec } from '../support/pools.ts';
 import { eventually } from '../support/wait.ts';
 
 const ZONE_A = {

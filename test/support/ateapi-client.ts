@@ -16,6 +16,18 @@ export async function standIn(options = {}) {
   return ateapi;
 }
 
+/** The API server refuses loopback addresses in an IPv4 slice, but takes the same text as an FQDN. */
+export function endpointSliceOf(ateapi, { namespace, name, service = 'api', serving }) {
+  return {
+    apiVersion: 'discovery.k8s.io/v1',
+    kind: 'EndpointSlice',
+    metadata: { namespace, name, labels: { 'kubernetes.io/service-name': service } },
+    addressType: 'FQDN',
+    ports: [{ port: ateapi.port }],
+    endpoints: [{ addresses: [ateapi.env.ATE_ATEAPI_CONN_SPEC.split(':')[0]], conditions: { serving } }],
+  };
+}
+
 /** A client of the stand-in, with a clock that moves only when told to. */
 export function clientOf({ env, generation }, overrides = {}) {
   const clock = { time: Date.now() };

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
+import { DONE } from '../../shared/runtime/outcome.ts';
 import { newLab } from './lab.ts';
 
-export const DONE = { type: 'done' };
 export const podSpec = (deployment) => deployment.spec.template.spec;
 export const isApply = ({ method, path, query }) =>
   method === 'PATCH' && path.includes('/deployments/') && !query.dryRun;

@@ -72,6 +72,13 @@ export async function startProcess(args, env, launcher) {
 
 /** A command that ends by itself. */
 export async function runProcess(args, env) {
-  const { exited, output, lines } = spawnProcess(args, env);
-  return { status: await exited(), output: output(), lines: lines() };
+  const { exited, output } = spawnProcess(args, env);
+  return { status: await exited(), output: output() };
+}
+
+/** The objects that `render` prints for a file. */
+export async function rendered(file, args, env) {
+  const { output } = await runProcess(['render', '-o', 'json', '-f', file, ...args], env);
+  // The line on how the child ended follows the JSON.
+  return JSON.parse(output.slice(0, output.lastIndexOf('}') + 1)).items;
 }

@@ -1,9 +1,9 @@
 import { expect } from 'vitest';
 import { Refusal } from '../../infra/local/ateapi/refusal.ts';
+import { DONE } from '../../shared/runtime/outcome.ts';
 import { newLab } from './lab.ts';
 import { keyOf } from './objects.ts';
 
-export const DONE = { type: 'done' };
 /** As on the wire. */
 export const [ACTIVE, DRAINING, UNAVAILABLE] = [1, 2, 3];
 

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { startQueueServer } from '../../../infra/local/queue-server.ts';
 import { ENDPOINT_SLICE } from '../../../shared/kube/kinds.ts';
-import { standIn } from '../../support/ateapi-client.ts';
+import { endpointSliceOf, standIn } from '../../support/ateapi-client.ts';
 import { admin, kubeconfigs, newSystemNamespace } from '../../support/cluster.ts';
 import { probe, proxyFor } from '../../support/daemon.ts';
 import { refusal } from '../../support/fault-proxy.ts';
@@ -124,15 +124,8 @@ test('a k8s:/// address spreads the calls over the serving endpoints', async () 
     ['127.0.0.2', '127.0.0.3'].map((host) => standIn({ host, authorities: first.authorities })),
   );
   for (const [index, ateapi] of [first, second, unready].entries()) {
-    // The API server refuses loopback addresses in an IPv4 slice, but takes the same text as an FQDN.
-    await admin.create(ENDPOINT_SLICE, {
-      apiVersion: 'discovery.k8s.io/v1',
-      kind: 'EndpointSlice',
-      metadata: { namespace, name: `api-${index}`, labels: { 'kubernetes.io/service-name': 'api' } },
-      addressType: 'FQDN',
-      ports: [{ port: ateapi.port }],
-      endpoints: [{ addresses: [`127.0.0.${index + 1}`], conditions: { serving: ateapi !== unready } }],
-    });
+    const slice = endpointSliceOf(ateapi, { namespace, name: `api-${index}`, serving: ateapi !== unready });
+    await admin.create(ENDPOINT_SLICE, slice);
   }
   await createPool('pool');
   await readyPod('pod', 'pool');

@@ -4,11 +4,12 @@ import { sandboxConfigManifest } from '../../../infra/local/substrate.ts';
 import { PROTECTION_FINALIZER } from '../../../shared/controllers/sandboxconfig/configs.ts';
 import { EVENT, SERVICE_ACCOUNT } from '../../../shared/kube/kinds.ts';
 import { nameOf } from '../../../shared/kube/object.ts';
+import { DONE } from '../../../shared/runtime/outcome.ts';
 import { SANDBOX_CONFIG } from '../../../shared/substrate/pool.ts';
 import { admin } from '../../support/cluster.ts';
 import { refusal } from '../../support/fault-proxy.ts';
 import { newLab } from '../../support/lab.ts';
-import { convergedPool, DONE, expectQuiet, reasons } from '../../support/pools.ts';
+import { convergedPool, expectQuiet, reasons } from '../../support/pools.ts';
 import { eventually } from '../../support/wait.ts';
 
 const isWrite = ({ method, path }) => method !== 'GET' && !path.endsWith('/events');

@@ -9,13 +9,14 @@ import {
 } from '../../../infra/local/kubelet/pod-steps.ts';
 import { SUSPEND } from '../../../shared/controllers/pool/annotations.ts';
 import { DEPLOYMENT } from '../../../shared/kube/kinds.ts';
+import { DONE } from '../../../shared/runtime/outcome.ts';
 import { POOL_LABEL } from '../../../shared/substrate/pool.ts';
 import { admin } from '../../support/cluster.ts';
 import { refusal } from '../../support/fault-proxy.ts';
 import { newLab } from '../../support/lab.ts';
 import { keyOf } from '../../support/objects.ts';
 import { eventually } from '../../support/wait.ts';
-import { ACTIVE, DONE, DRAINING, expectQuiet, registeredPod, UNAVAILABLE } from '../../support/workers.ts';
+import { ACTIVE, DRAINING, expectQuiet, registeredPod, UNAVAILABLE } from '../../support/workers.ts';
 
 const GOLD = { metadata: { labels: { tier: 'gold' } } };
 

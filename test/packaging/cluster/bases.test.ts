@@ -10,7 +10,7 @@ import { PROFILE_NAMES } from '../../../shared/substrate/profile.ts';
 import { newAccount } from '../../support/accounts.ts';
 import { tempFolder } from '../../support/files.ts';
 import { poolManifest } from '../../support/objects.ts';
-import { runProcess, startProcess } from '../../support/process.ts';
+import { rendered, startProcess } from '../../support/process.ts';
 import { eventually } from '../../support/wait.ts';
 import { startContainer } from './container.ts';
 import { expectEveryControllerToWork, useSite } from './site.ts';
@@ -102,16 +102,7 @@ describe.each(PROFILE_NAMES)('on %s', (profile) => {
     const { containers } = await expectEveryControllerToWork(site, 'single');
 
     const file = tempFolder().write('pool.json', JSON.stringify(poolManifest('single', 'pool', {}, profile)));
-    const { output } = await runProcess([
-      'render',
-      '-o',
-      'json',
-      '-f',
-      file,
-      '--settings-file',
-      templateFile,
-    ]);
-    const { items } = JSON.parse(output.slice(0, output.lastIndexOf('}') + 1));
+    const items = await rendered(file, ['--settings-file', templateFile]);
     const [{ args, env }] = items.find(({ kind }) => kind === 'Deployment').spec.template.spec.containers;
     expect(containers).toMatchObject([{ args, env }]);
     expect(env).toContainEqual(SAMPLER);

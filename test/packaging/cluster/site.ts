@@ -8,6 +8,7 @@ import { startKubelet } from '../../../infra/local/kubelet/kubelet.ts';
 import { caPoolJson, createCa } from '../../../infra/local/pki.ts';
 import { sandboxConfigManifest } from '../../../infra/local/substrate.ts';
 import { BUNDLE_NAME, CA_POOL_SECRET } from '../../../shared/controllers/egress-trust/bundle.ts';
+import { endpointSliceOf } from '../../support/ateapi-client.ts';
 import { cluster as shared } from '../../support/cluster.ts';
 import { poolManifest } from '../../support/objects.ts';
 import { eventually } from '../../support/wait.ts';
@@ -46,7 +47,7 @@ export function useSite(profile) {
 }
 
 function substrateObjects(ateapi) {
-  const metadata = (name, labels) => ({ namespace: SYSTEM_NAMESPACE, name, labels });
+  const metadata = (name) => ({ namespace: SYSTEM_NAMESPACE, name });
   return [
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata: metadata('ate-controller') },
     {
@@ -55,15 +56,7 @@ function substrateObjects(ateapi) {
       metadata: metadata('ate-otel-config'),
       data: { ATE_WORKER_OTEL_LOGS_EXPORTER: 'none' },
     },
-    // The API server refuses loopback addresses in an IPv4 slice, but takes the same text as an FQDN.
-    {
-      apiVersion: 'discovery.k8s.io/v1',
-      kind: 'EndpointSlice',
-      metadata: metadata('api', { 'kubernetes.io/service-name': 'api' }),
-      addressType: 'FQDN',
-      ports: [{ port: ateapi.port }],
-      endpoints: [{ addresses: ['127.0.0.1'] }],
-    },
+    endpointSliceOf(ateapi, metadata('api')),
   ];
 }
 

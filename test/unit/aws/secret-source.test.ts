@@ -1,10 +1,9 @@
 import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
 import { inspect } from 'node:util';
-import { expect, onTestFinished, test } from 'vitest';
-import { createTempDirectory } from '../../../infra/local/teardown.ts';
+import { expect, test } from 'vitest';
 import { SECRET_KEPT_MS, secretSource } from '../../../shared/aws/secret-source.ts';
 import { useLookAlike } from '../../support/aws/look-alike.ts';
+import { tempFolder } from '../../support/files.ts';
 
 const REFERENCES = ['secretsmanager:team/key', 'ssm:/team/key'];
 
@@ -56,9 +55,7 @@ test('a store that never answers is given up on', async () => {
 });
 
 test('anything else is a file, whose path is not quoted because it may be the secret itself', async () => {
-  const folder = createTempDirectory();
-  onTestFinished(folder.stop);
-  const path = join(folder.path, 'whsec_pasted');
+  const path = tempFolder().path('whsec_pasted');
   await expect(secretSource(path)()).rejects.toThrow(/^the file cannot be read \(ENOENT\)$/);
   await writeFile(path, 'text');
   expect(await secretSource(path)()).toBe('text');

@@ -1,15 +1,14 @@
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { service } from '../../../infra/aws/service.ts';
-import { createTempDirectory } from '../../../infra/local/teardown.ts';
 import { CONTROLLER_NAMES } from '../../../shared/config/controller-names.ts';
 import { TEMPLATE_SETTINGS } from '../../../shared/config/groups/template.ts';
 import { envOf, readSettings } from '../../../shared/config/settings.ts';
 import { parseSettingsFile } from '../../../shared/config/settings-file.ts';
 import { MAX_RECEIVES } from '../../../shared/queue/policy.ts';
 import { isAllowed, resourcesOf, statementsOf } from '../../support/aws/package.ts';
+import { tempFolder } from '../../support/files.ts';
 
 const read = (path) => readFileSync(path, 'utf8');
 const DEFAULTS = parse(read('serverless.yml')).params.default;
@@ -26,12 +25,7 @@ function serviceWith(params = {}) {
   return { functions, resources, all: (type) => resourcesOf(resources, type) };
 }
 
-function templateFile(content) {
-  const folder = createTempDirectory();
-  onTestFinished(folder.stop);
-  writeFileSync(join(folder.path, 'template.env'), content);
-  return join(folder.path, 'template.env');
-}
+const templateFile = (content) => tempFolder().write('template.env', content);
 
 test('each controller gets a FIFO queue that redrives to its own dead letters, one message at a time', () => {
   const { functions, all } = serviceWith();

@@ -4,7 +4,7 @@ import { createCa } from '../../../infra/local/pki.ts';
 import { freePort, LOOPBACK } from '../../../infra/local/ports.ts';
 import { SETTINGS } from '../../../shared/config/settings.ts';
 import { tempFolder } from '../../support/files.ts';
-import { runProcess, spawnProcess } from '../../support/process.ts';
+import { rendered, runProcess, spawnProcess } from '../../support/process.ts';
 
 const ca = (await createCa({ commonName: 'unused' })).certificate;
 
@@ -84,10 +84,10 @@ test("a flag wins over our variable, that over the settings file, and the file o
       'ATE_OTEL_METRIC_EXPORT_TIMEOUT=',
     ].join('\n'),
   );
-  const render = ['render', '-o', 'json', '-f', 'infra/local/example-pool.yaml'];
 
-  const { output } = await runProcess(
-    [...render, '--settings-file', file, '--otel-exporter-otlp-endpoint=flag'],
+  const items = await rendered(
+    'infra/local/example-pool.yaml',
+    ['--settings-file', file, '--otel-exporter-otlp-endpoint=flag'],
     {
       ATE_OTEL_EXPORTER_OTLP_ENDPOINT: 'variable',
       ATE_OTEL_METRIC_EXPORT_INTERVAL: 'variable',
@@ -97,7 +97,6 @@ test("a flag wins over our variable, that over the settings file, and the file o
     },
   );
 
-  const { items } = JSON.parse(output.slice(0, output.lastIndexOf('}') + 1));
   const { env } = items.find(({ kind }) => kind === 'Deployment').spec.template.spec.containers[0];
   const given = Object.fromEntries(env.map(({ name, value }) => [name, value]));
   expect(given).toMatchObject({

@@ -1,12 +1,11 @@
 import { rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { Webhook } from 'standardwebhooks';
-import { expect, onTestFinished, test } from 'vitest';
-import { createTempDirectory } from '../../../infra/local/teardown.ts';
+import { expect, test } from 'vitest';
 import { readSettings } from '../../../shared/config/settings.ts';
 import { accessHeaders } from '../../../shared/http/access.ts';
 import { sweepMessage } from '../../../shared/runtime/message.ts';
 import { checkedAccessOf } from '../../../shared/wiring/access.ts';
+import { tempFolder } from '../../support/files.ts';
 import { SECRET, secretOf, signed, startReceiver, TOKEN } from './fixtures.ts';
 
 const message = sweepMessage('worker');
@@ -46,9 +45,7 @@ test('the reference library accepts what we sign, with either secret of a rotati
 });
 
 test('a rotation needs no restart, and a secret that cannot be read gives 503', async () => {
-  const folder = createTempDirectory();
-  onTestFinished(folder.stop);
-  const file = join(folder.path, 'secret');
+  const file = tempFolder().path('secret');
   const receiver = await startReceiver({ ATE_WEBHOOK_SECRET: file });
   const [old, next] = [SECRET, secretOf('b')];
   const statuses = () =>

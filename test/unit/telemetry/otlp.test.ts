@@ -1,9 +1,7 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { createCa, issueCertificate } from '../../../infra/local/pki.ts';
-import { createTempDirectory } from '../../../infra/local/teardown.ts';
 import { Failure } from '../../../shared/runtime/failure.ts';
+import { tempFolder } from '../../support/files.ts';
 import { startReceiver } from '../../support/otlp.ts';
 import { exporting } from './fixtures.ts';
 
@@ -64,12 +62,7 @@ describe.each(['grpc', 'http/protobuf'])('over %s', (protocol) => {
     const ca = await createCa({ commonName: 'ca' });
     const leaf = await issueCertificate({ commonName: 'leaf', hosts: ['localhost'] }, ca);
     const receiver = await startReceiver(protocol, { ...leaf, ca: ca.certificate });
-    const folder = createTempDirectory();
-    onTestFinished(folder.stop);
-    const file = (name, text) => {
-      writeFileSync(join(folder.path, name), text);
-      return join(folder.path, name);
-    };
+    const { write: file } = tempFolder();
     const env = {
       ...receiver.env,
       OTEL_EXPORTER_OTLP_ENDPOINT: receiver.url.replace('127.0.0.1', 'localhost'),
