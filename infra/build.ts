@@ -4,6 +4,7 @@ import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { build, type Plugin } from 'esbuild';
+import { NODE_BUNDLE } from './node-bundle.ts';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 
@@ -45,17 +46,11 @@ function bundle(entryPoints: Record<string, string>, outdir: string) {
     entryPoints,
     outdir,
     outExtension: { '.js': '.mjs' },
-    bundle: true,
+    ...NODE_BUNDLE,
     splitting: true,
     minify: true,
-    format: 'esm',
-    platform: 'node',
     target: 'node20',
     mainFields: ['module', 'main'],
-    // CommonJS libraries, grpc-js among them, call `require` for Node's own modules.
-    banner: {
-      js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);",
-    },
     define: { BUILD: stamp },
     plugins: [withoutTypedClients],
     logLevel: 'warning',

@@ -12,6 +12,7 @@ import { LOOPBACK } from '../../infra/local/ports.ts';
 import { startQueueServer } from '../../infra/local/queue-server.ts';
 import { defaultConfigManifest, REQUIRED_ENV } from '../../infra/local/substrate.ts';
 import { assemble, createTempDirectory } from '../../infra/local/teardown.ts';
+import { NODE_BUNDLE } from '../../infra/node-bundle.ts';
 import { readSettings } from '../../shared/config/settings.ts';
 import { templateSettingsOf } from '../../shared/wiring/substrate.ts';
 import { startDelayProxy } from './delay-proxy.ts';
@@ -68,13 +69,8 @@ function bundleBaselines(outdir) {
     entryPoints: ['pool-floor', 'worker-floor', 'serial'].map((name) => here(`baselines/${name}.ts`)),
     outdir,
     outExtension: { '.js': '.mjs' },
-    bundle: true,
+    ...NODE_BUNDLE,
     minify: true,
-    format: 'esm',
-    platform: 'node',
-    banner: {
-      js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);",
-    },
   });
 }
 

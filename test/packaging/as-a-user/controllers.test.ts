@@ -6,6 +6,7 @@ import { startAteapi } from '../../../infra/local/ateapi/start.ts';
 import { createCa } from '../../../infra/local/pki.ts';
 import { sandboxConfigManifest } from '../../../infra/local/substrate.ts';
 import { createTempDirectory } from '../../../infra/local/teardown.ts';
+import { NODE_BUNDLE } from '../../../infra/node-bundle.ts';
 import { BUNDLE_NAME } from '../../../shared/controllers/egress-trust/bundle.ts';
 import { CLUSTER_TRUST_BUNDLE } from '../../../shared/kube/kinds.ts';
 import { SANDBOX_CONFIG } from '../../../shared/substrate/pool.ts';
@@ -36,13 +37,8 @@ const { metafile } = await build({
   absWorkingDir: ROOT,
   entryPoints: [fileURLToPath(new URL('program.ts', import.meta.url))],
   outfile,
-  bundle: true,
+  ...NODE_BUNDLE,
   metafile: true,
-  format: 'esm',
-  platform: 'node',
-  banner: {
-    js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);",
-  },
   plugins: [runtimeFromThePackage],
 });
 
