@@ -1,10 +1,5 @@
-import { once } from 'node:events';
-import { get as httpGet } from 'node:http';
-import { get as httpsGet } from 'node:https';
-import { json } from 'node:stream/consumers';
 import type { ServerUnaryCall } from '@grpc/grpc-js';
 import { createLocalJWKSet, decodeJwt, decodeProtectedHeader, type JSONWebKeySet, jwtVerify } from 'jose';
-import * as z from 'zod';
 import { messageOf } from '../../../shared/basics/describe.ts';
 import type { Clock } from '../../../shared/basics/expiring.ts';
 import { Refusal } from './refusal.ts';
@@ -12,10 +7,7 @@ import { Refusal } from './refusal.ts';
 export interface JwtIssuer {
   issuer: string;
   audiences: string[];
-  /** Without keys they are found by OIDC discovery, which must stay on loopback. */
-  keys?: JSONWebKeySet;
-  /** The roots and the bearer token that discovery needs, as a Kubernetes API server does. */
-  discovery?: { ca?: string; token?: string };
+  keys: JSONWebKeySet;
 }
 
 export interface Caller {
@@ -29,10 +21,6 @@ export type Authenticate = (
 
 const ALGORITHMS = ['RS256', 'RS384', 'RS512', 'ES256', 'ES384', 'ES512'];
 const SKEW_SECONDS = 300;
-const DISCOVERY_TIMEOUT_MS = 5000;
-
-const discoverySchema = z.object({ jwks_uri: z.string() });
-const keySetSchema = z.object({ keys: z.array(z.looseObject({ kty: z.string() })) });
 
 /** Names the caller: its certificate's first URI SAN, or else its token's subject. */
 export function authenticator(issuers: JwtIssuer[], now: Clock): Authenticate {
@@ -56,7 +44,7 @@ async function subjectOf(token: string, issuers: JwtIssuer[], now: number): Prom
   const { kid, typ = 'JWT' } = decodeProtectedHeader(token);
   if (!kid) throw new Error('no "kid"');
   if (typ !== 'JWT') throw new Error('unexpected "typ"');
-  const { payload } = await jwtVerify(token, createLocalJWKSet(issuer.keys ?? (await discoverKeys(issuer))), {
+  const { payload } = await jwtVerify(token, createLocalJWKSet(issuer.keys), {
     algorithms: ALGORITHMS,
     audience: issuer.audiences,
     requiredClaims: ['exp'],
@@ -66,24 +54,4 @@ async function subjectOf(token: string, issuers: JwtIssuer[], now: number): Prom
   if ((payload.iat ?? 0) > now / 1000 + SKEW_SECONDS) throw new Error('"iat" is in the future');
   if (typeof payload.sub !== 'string' || !payload.sub) throw new Error('no "sub"');
   return payload.sub;
-}
-
-async function discoverKeys({ issuer, discovery }: JwtIssuer): Promise<JSONWebKeySet> {
-  const address = `${issuer.replace(/\/$/, '')}/.well-known/openid-configuration`;
-  const { jwks_uri } = discoverySchema.parse(await getJson(new URL(address), discovery));
-  return keySetSchema.parse(await getJson(new URL(jwks_uri), discovery));
-}
-
-async function getJson(url: URL, { ca, token }: JwtIssuer['discovery'] = {}): Promise<unknown> {
-  if (!/^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname)) throw new Error(`${url} is not on loopback`);
-  const request = (url.protocol === 'https:' ? httpsGet : httpGet)(url, {
-    ca,
-    agent: false,
-    headers: token ? { authorization: `Bearer ${token}` } : {},
-    signal: AbortSignal.timeout(DISCOVERY_TIMEOUT_MS),
-  });
-  const [response] = await once(request, 'response');
-  if (response.statusCode === 200) return json(response);
-  response.resume();
-  throw new Error(`${url} answered ${response.statusCode}`);
 }

@@ -8,12 +8,10 @@ export interface Access {
   /** Holds for a certificate only. Defaults to `CONTROLLER_IDENTITY`. */
   controller?: string;
   owners?: string[];
-  viewers?: string[];
 }
 
 export function authorize(access: Access, { name, hasCertificate }: Caller, rpc: string): void {
   if (hasCertificate && name === (access.controller ?? CONTROLLER_IDENTITY)) return;
   if (access.owners?.includes(name)) return;
-  if (access.viewers?.includes(name) && /^(Get|List)/.test(rpc)) return;
   throw new Refusal('PERMISSION_DENIED', `${name} may not call ${rpc}`);
 }

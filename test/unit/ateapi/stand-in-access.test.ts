@@ -1,5 +1,3 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
 import { fromBinary } from '@bufbuild/protobuf';
 import { FileDescriptorProtoSchema } from '@bufbuild/protobuf/wkt';
 import { Client, credentials } from '@grpc/grpc-js';
@@ -70,19 +68,6 @@ describe('a token', () => {
     const ateapi = await standIn({ jwtIssuers: [issuer] });
     const refused = listWith(ateapi, { token: async () => sign(await change()) });
     await expect(refused).rejects.toThrow(new RegExp(`UNAUTHENTICATED: .*${cause}`));
-  });
-
-  test('is verified with keys found by discovery', async () => {
-    const provider = createServer(({ url }, response) => {
-      const documents = { '/.well-known/openid-configuration': { jwks_uri: `${iss}/keys` }, '/keys': keys };
-      response.end(JSON.stringify(documents[url]));
-    });
-    await once(provider.listen(0, '127.0.0.1'), 'listening');
-    onTestFinished(() => void provider.close());
-    const iss = `http://127.0.0.1:${provider.address().port}`;
-    const ateapi = await standIn({ jwtIssuers: [{ issuer: iss, audiences: [SERVER_NAME] }] });
-    await listWith(ateapi, { token: () => sign({ claims: { iss } }) });
-    expect(ateapi.calls).toMatchObject([{ caller: 'someone' }]);
   });
 });
 

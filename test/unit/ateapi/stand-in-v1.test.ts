@@ -90,12 +90,11 @@ describe('authorization', async () => {
   test.for([
     ["the controller's certificate", certificate(CONTROLLER_IDENTITY), ['OK', 'OK']],
     ["an owner's token", token('owner'), ['OK', 'OK']],
-    ["a viewer's token", token('viewer'), ['OK', DENIED]],
     ["the controller's token", token('system:serviceaccount:ate-system:ate-controller'), [DENIED, DENIED]],
     ["a token that names the controller's SPIFFE ID", token(CONTROLLER_IDENTITY), [DENIED, DENIED]],
     ['another certificate', certificate('spiffe://cluster.local/ns/a/sa/b'), [DENIED, DENIED]],
   ])('of %s to read and to write', async ([_caller, identityFor, codes]) => {
-    const access = { owners: ['owner'], viewers: ['viewer'] };
+    const access = { owners: ['owner'] };
     const ateapi = await standIn({ generation: 'v1', jwtIssuers: [issuer], access });
     ateapi.store.seed({ metadata: { name: 'w' } });
     const { call } = clientOf(ateapi, { identity: identityFor(ateapi) });
