@@ -1,4 +1,5 @@
 const KEPT_LINES = 5000;
+const TAIL_LINES = 15;
 
 /** The latest output of each part of the stack, by its name. */
 export class Logs {
@@ -18,7 +19,9 @@ export class Logs {
   }
 
   /** The last lines of the given sources, or of all, for a failure report. */
-  tail(sources = [...this.#lines.keys()], count = 15): string {
-    return sources.map((source) => [`--- ${source}`, ...this.of(source).slice(-count)].join('\n')).join('\n');
+  tail(sources = [...this.#lines.keys()]): string {
+    return sources
+      .map((source) => [`--- ${source}`, ...this.of(source).slice(-TAIL_LINES)].join('\n'))
+      .join('\n');
   }
 }

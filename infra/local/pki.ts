@@ -15,8 +15,6 @@ interface CertificateRequest {
   /** DNS names and IP addresses. */
   hosts?: string[];
   uris?: string[];
-  /** Defaults to an hour ago. */
-  notBefore?: Date;
   /** Defaults to a year from now. */
   notAfter?: Date;
 }
@@ -74,7 +72,7 @@ async function sign(
     serialNumber: `01${randomBytes(15).toString('hex')}`,
     subject,
     issuer: issuer ? new x509.X509Certificate(issuer.certificate).subjectName : subject,
-    notBefore: request.notBefore ?? new Date(Date.now() - HOUR_MS),
+    notBefore: new Date(Date.now() - HOUR_MS),
     notAfter: request.notAfter ?? new Date(Date.now() + YEAR_MS),
     signingAlgorithm: ALGORITHM,
     publicKey: keys.publicKey,

@@ -20,7 +20,7 @@ import { waitUntil } from './wait.ts';
 
 const DIST = fileURLToPath(new URL('../../dist', import.meta.url));
 
-interface StackOptions extends Batching {
+interface StackOptions extends Pick<Batching, 'concurrency'> {
   cluster: ClusterAccess;
   /** Confines the controllers and the kubelet. Absent for the whole cluster. */
   namespaces?: readonly string[];
@@ -116,7 +116,6 @@ export function startStack(options: StackOptions): Promise<Stack> {
         queueUrl: queues.url(name),
         target,
         logs,
-        batchSize: options.batchSize,
         concurrency: options.concurrency,
         onDelivery: (body) => options.onDelivery?.(name, body),
       }),

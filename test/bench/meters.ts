@@ -54,7 +54,7 @@ function children() {
 }
 
 /** CPU seconds so far. The harness includes the queue server, the ateapi stand-in and the delay proxy. */
-export function cpuSeconds() {
+function cpuSeconds() {
   if (process.platform !== 'linux') return {};
   const { user, system } = process.cpuUsage();
   const seconds = { 'server cpu': 0, 'contender cpu': 0, 'harness cpu': (user + system) / 1e6 };

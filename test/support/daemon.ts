@@ -15,5 +15,5 @@ export async function probe(running, path) {
 
 export const logged = (running, msg) => running.lines().filter((line) => line.msg === msg);
 
-export const untilLogged = (running, msg, times = 1) =>
-  eventually(() => expect(logged(running, msg).length, running.output()).toBeGreaterThanOrEqual(times));
+export const untilLogged = (running, msg) =>
+  eventually(() => expect(logged(running, msg).length, running.output()).toBeGreaterThan(0));

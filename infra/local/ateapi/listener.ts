@@ -11,7 +11,7 @@ interface ListenerOptions {
   clientRoots: string;
 }
 
-export interface Listener {
+interface Listener {
   port: number;
   /** The server name (SNI) of every handshake that was accepted. */
   handshakes: string[];

@@ -135,9 +135,9 @@ export class Store {
   }
 
   /** What a worker process does once in its life. False while the record does not exist. */
-  reportCapacity(name: string, { actors = 1, ips = [ADDRESS] } = {}): boolean {
+  reportCapacity(name: string, { actors = 1 } = {}): boolean {
     if (!this.#workers.has(name)) return false;
-    this.#updateStatus(name, { capacity: { ...MACHINE, actors }, ips });
+    this.#updateStatus(name, { capacity: { ...MACHINE, actors }, ips: [ADDRESS] });
     return true;
   }
 

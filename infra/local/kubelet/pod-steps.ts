@@ -49,7 +49,7 @@ export async function bindPod(kube: KubeClient, pod: KubeObject, node = NODE_NAM
   });
 }
 
-export interface RunOptions {
+interface RunOptions {
   node?: string;
   /** The first is the pod's primary address. */
   addresses?: string[];

@@ -3,7 +3,7 @@ import { DEPLOYMENT, NETWORK_POLICY } from '../../../shared/kube/kinds.ts';
 import { nameOf } from '../../../shared/kube/object.ts';
 import { WORKER_POOL } from '../../../shared/substrate/pool.ts';
 
-export const REVISION = 'deployment.kubernetes.io/revision';
+const REVISION = 'deployment.kubernetes.io/revision';
 export const ownerOf = (object) => object?.metadata.ownerReferences?.[0]?.uid;
 
 const CHILDREN = [DEPLOYMENT, NETWORK_POLICY];

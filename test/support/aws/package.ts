@@ -11,14 +11,14 @@ export const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
 const PSEUDO = { Partition: 'aws', Region: REGION, AccountId: ACCOUNT, URLSuffix: 'localhost' };
 
 /** Runs `osls package` in a folder of its own. It rejects if that made any call to AWS. */
-export async function packageService(params, { stage = 'test', edit = (text) => text } = {}) {
+export async function packageService(params, { edit = (text) => text } = {}) {
   const { path, stop } = createTempDirectory();
   await writeFile(join(path, 'serverless.yml'), edit(await readFile(join(ROOT, 'serverless.yml'), 'utf8')));
   await symlink(join(ROOT, 'infra'), join(path, 'infra'));
   await cp(join(ROOT, 'dist/functions'), join(path, 'dist/functions'), { recursive: true });
   const aws = await startLookAlike();
   const flags = Object.entries(params).map(([name, value]) => `--param=${name}=${value}`);
-  const args = [join(ROOT, 'node_modules/osls/bin/serverless.js'), 'package', '--stage', stage, ...flags];
+  const args = [join(ROOT, 'node_modules/osls/bin/serverless.js'), 'package', '--stage', 'test', ...flags];
   const env = {
     ...aws.envFor('deployer'),
     HOME: path,
