@@ -1,11 +1,11 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { listAll } from '../../../infra/local/control-plane/objects.ts';
-import { createKubeClient } from '../../../shared/kube/http-client.ts';
-import { POD } from '../../../shared/kube/kinds.ts';
-import { kubeconfigCredentials } from '../../../shared/kube/kubeconfig.ts';
-import { admin, cluster, newNamespace } from '../../support/cluster.ts';
-import { tempFolder } from '../../support/files.ts';
-import { upstreamAccount } from '../../support/upstream.ts';
+import { listAll } from '../../infra/local/control-plane/objects.ts';
+import { createKubeClient } from '../../shared/kube/http-client.ts';
+import { POD } from '../../shared/kube/kinds.ts';
+import { kubeconfigCredentials } from '../../shared/kube/kubeconfig.ts';
+import { admin, cluster, newNamespace } from '../support/cluster.ts';
+import { tempFolder } from '../support/files.ts';
+import { upstreamAccount } from '../support/upstream.ts';
 
 test("a pod's ServiceAccount files let it in, and a replaced token is picked up", async () => {
   const namespace = await newNamespace();
