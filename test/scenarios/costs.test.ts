@@ -4,7 +4,7 @@ import { STAMP_ANNOTATION } from '../../shared/controllers/child/stamp.ts';
 import { DEPLOYMENT, NETWORK_POLICY } from '../../shared/kube/kinds.ts';
 import { createFeed } from '../../shared/relay/feed.ts';
 import { runToEnd } from '../../shared/runtime/drain.ts';
-import { watchesOf } from '../../shared/wiring/controllers.ts';
+import { watchesOf } from '../../shared/wiring/declarations.ts';
 import { admin, profile } from '../support/cluster.ts';
 import { newLab } from '../support/lab.ts';
 import { keyOf } from '../support/objects.ts';

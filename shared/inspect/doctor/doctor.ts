@@ -13,7 +13,7 @@ import { UNSUPPORTED_RELEASE } from '../../substrate/detect.ts';
 import type { Profile } from '../../substrate/profile.ts';
 import { DNS_EGRESS_POLICY } from '../../substrate/v1/settings.ts';
 import { type Connection, connect } from '../../wiring/cluster.ts';
-import { watchesOf } from '../../wiring/controllers.ts';
+import { watchesOf } from '../../wiring/declarations.ts';
 import { sqsQueueOf } from '../../wiring/queues.ts';
 import { configuredDelivery } from '../../wiring/routes.ts';
 import { substrateOf } from '../../wiring/substrate.ts';

@@ -16,7 +16,7 @@ import { dnsSubdomainSchema } from '../../substrate/pool-template.ts';
 import type { Profile, ProfileName } from '../../substrate/profile.ts';
 import { DNS_EGRESS_POLICY } from '../../substrate/v1/settings.ts';
 import type { Connection } from '../../wiring/cluster.ts';
-import { watchesOf } from '../../wiring/controllers.ts';
+import { watchesOf } from '../../wiring/declarations.ts';
 import { sqsQueueOf } from '../../wiring/queues.ts';
 import { substrateOf, templateSettingsOf } from '../../wiring/substrate.ts';
 import { inContext, namespacesOf, type Request, whyNoAteapi } from '../request.ts';

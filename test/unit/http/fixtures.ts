@@ -6,7 +6,7 @@ import { webhookApp } from '../../../shared/http/app.ts';
 import { listen } from '../../../shared/http/listen.ts';
 import { createMemoryQueue } from '../../../shared/queue/memory.ts';
 import { accessOf } from '../../../shared/wiring/access.ts';
-import { watchesOf } from '../../../shared/wiring/controllers.ts';
+import { watchesOf } from '../../../shared/wiring/declarations.ts';
 import { recordingTelemetry } from '../../support/telemetry.ts';
 
 export const secretOf = (letter) => `whsec_${btoa(letter.repeat(32))}`;

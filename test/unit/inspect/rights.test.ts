@@ -5,7 +5,7 @@ import { CONTROLLER_NAMES } from '../../../shared/config/controller-names.ts';
 import { readSettings } from '../../../shared/config/settings.ts';
 import { relayRights, rightsOf } from '../../../shared/inspect/doctor/rights.ts';
 import { v1 } from '../../../shared/substrate/v1/profile.ts';
-import { watchesOf } from '../../../shared/wiring/controllers.ts';
+import { watchesOf } from '../../../shared/wiring/declarations.ts';
 
 /** With these, every right is needed. */
 const settings = readSettings({ ATE_LEADER_ELECT: 'true' });
