@@ -3,7 +3,7 @@ import { isRecord } from '../basics/digest.ts';
 import { isInScope } from '../kube/scope.ts';
 import type { Watching } from '../relay/streams.ts';
 import { InvalidInput, parseInput } from '../runtime/failure.ts';
-import { type Message, parseMessage } from '../runtime/message.ts';
+import { type Message, namespaceOf, parseMessage } from '../runtime/message.ts';
 import { MALFORMED, messagesForObject } from './object-events.ts';
 
 export const MAX_EVENTS = 1000;
@@ -49,8 +49,7 @@ function messagesFor(event: unknown, controllers: readonly Watching[]): Message[
 function isFor(audience: Audience, message: Message): boolean {
   const controller = audience.controllers.find(({ name }) => name === message.controller);
   if (!controller) return false;
-  const subject = message.type === 'reconcile' ? message.key : message.scope;
-  const namespace = subject && ('object' in subject ? subject.object : subject).namespace;
+  const namespace = namespaceOf(message);
   return isInScope(namespace, audience) || controller.watches.some((watch) => watch.namespace === namespace);
 }
 

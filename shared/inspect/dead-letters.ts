@@ -5,6 +5,7 @@ import { admit } from '../queue/policy.ts';
 import type { Delivery } from '../queue/queue.ts';
 import type { SqsQueue } from '../queue/sqs.ts';
 import type { Message } from '../runtime/message.ts';
+import { namespaceOf } from '../runtime/message.ts';
 import { columns, counted, type Line, paragraphs, toned } from '../terminal/lines.ts';
 import { sqsQueueOf } from '../wiring/queues.ts';
 import type { Request } from './request.ts';
@@ -59,7 +60,11 @@ export async function readDeadLetters(request: Request, handling: Handling = {})
       const isRepeat = held.has(delivery.id);
       held.set(delivery.id, delivery);
       const letter = letterOf(controller, delivery);
-      if (isRepeat || (request.namespace && request.namespace !== namespaceOf(letter.message))) return;
+      if (
+        isRepeat ||
+        (request.namespace && request.namespace !== (letter.message && namespaceOf(letter.message)))
+      )
+        return;
       report.letters.push(letter);
       request.progress(`Read ${counted(report.letters.length, 'dead letter')}`);
       if (!(letter.message ? handling.redrive : handling.discardMalformed)) return;
@@ -110,12 +115,6 @@ function letterOf(controller: string, { id, body, sentAt }: Delivery): DeadLette
 /** Leave to remove most Workers was given for the cluster as it was then, and may be days old. */
 function afresh({ at: _at, trace: _trace, ...message }: Message): Message {
   return message.type === 'sweep' ? { ...message, allowMassRemoval: undefined } : message;
-}
-
-function namespaceOf(message: Message | undefined): string | undefined {
-  if (message?.type !== 'sweep') return message?.key.namespace;
-  const { scope } = message;
-  return scope && ('object' in scope ? scope.object.namespace : scope.namespace);
 }
 
 function workOf(message: Message): string {

@@ -86,6 +86,12 @@ export function decodeMessage(body: string): Message {
   return parseMessage(value);
 }
 
+/** Undefined for a sweep of the cluster, and for an object that has none. */
+export function namespaceOf(message: Message): string | undefined {
+  const subject = message.type === 'reconcile' ? message.key : message.scope;
+  return subject && ('object' in subject ? subject.object : subject).namespace;
+}
+
 /** Messages of one group run one at a time, in order. A hash, because SQS allows 128 characters. */
 export function groupOf(message: Message): string {
   return digest([

@@ -1,6 +1,6 @@
 import { isInScope } from '../kube/scope.ts';
 import type { Context, Controller, SweepRequest } from './controller.ts';
-import { type Message, reconcileMessage, type SweepMessage, sweepMessage } from './message.ts';
+import { type Message, namespaceOf, reconcileMessage, type SweepMessage, sweepMessage } from './message.ts';
 import { DONE, type Outcome, outcomeOfError, type Result } from './outcome.ts';
 import { idleOutcome } from './served.ts';
 
@@ -15,7 +15,7 @@ export async function runSweep(
 ): Promise<Result> {
   const followUps: Message[] = [];
   const { scope } = message;
-  const namespace = scope && ('object' in scope ? scope.object.namespace : scope.namespace);
+  const namespace = namespaceOf(message);
   if (!controller.clusterWide && !isInScope(namespace, context)) return { outcome: DONE, followUps };
   try {
     if (!scope || !('object' in scope)) {
