@@ -1,4 +1,4 @@
-import type { KubeObject } from '../../kube/object.ts';
+import type { KubeObject, ObjectName } from '../../kube/object.ts';
 
 export const SUSPEND = 'controller.ate.dev/suspend';
 export const RECONCILE_REQUESTED_AT = 'controller.ate.dev/reconcile-requested-at';
@@ -11,4 +11,13 @@ export function isSuspended(pool: KubeObject): boolean {
 
 export function annotationsOfOurs({ metadata: { annotations } }: KubeObject): (string | undefined)[] {
   return [SUSPEND, RECONCILE_REQUESTED_AT, ACCEPT_ROLLOUT].map((name) => annotations?.[name]);
+}
+
+export function acceptCommand({ namespace, name }: ObjectName, acceptance: string | undefined): string {
+  return `kubectl -n ${namespace} annotate --overwrite workerpool ${name} ${ACCEPT_ROLLOUT}=${acceptance}`;
+}
+
+/** The value that the accept command in a note would set. */
+export function acceptanceIn(note: string): string | undefined {
+  return new RegExp(`${ACCEPT_ROLLOUT}=(\\w+)`).exec(note)?.[1];
 }

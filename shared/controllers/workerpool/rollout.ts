@@ -5,7 +5,7 @@ import type { Problem } from '../../runtime/blocked.ts';
 import { REVISION_ANNOTATION } from '../../substrate/deployment.ts';
 import type { DeploymentManifest } from '../../substrate/profile.ts';
 import { type StampDetails, stampOf } from '../child/stamp.ts';
-import { ACCEPT_ROLLOUT } from '../pool/annotations.ts';
+import { ACCEPT_ROLLOUT, acceptCommand } from '../pool/annotations.ts';
 
 type Render = (spec: unknown) => DeploymentManifest;
 
@@ -59,8 +59,7 @@ export function holdOn(
 ): Problem | undefined {
   const paths = changedFields(templateOf(stored), templateOf(dryRun)).map(({ path }) => path.slice(0, 80));
   if (paths.length === 0) return undefined;
-  const { namespace, name } = pool.metadata;
-  const accept = `kubectl -n ${namespace} annotate --overwrite workerpool ${name} ${ACCEPT_ROLLOUT}=${acceptanceOf(body, stored)}`;
+  const accept = acceptCommand(pool.metadata, acceptanceOf(body, stored));
   return {
     reason: 'RolloutHeld',
     action: 'ApplyDeployment',

@@ -1,5 +1,5 @@
 import type { FieldChange } from '../../basics/diff.ts';
-import { ACCEPT_ROLLOUT } from '../../controllers/pool/annotations.ts';
+import { acceptCommand } from '../../controllers/pool/annotations.ts';
 import { counted, type Line, paragraphs, type Span, type Tone, toned } from '../../terminal/lines.ts';
 import type { ObjectChange } from './changes.ts';
 import { exitStatusOf, type Plan, type Remark } from './plan.ts';
@@ -15,9 +15,7 @@ export function describePlan(plan: Plan): Line[] {
     plan.changes.flatMap((change) => describeChange(change, MARKS[change.action] ?? CHANGE, change.action)),
     ...plan.held.map(({ accept, ...change }) => [
       ...describeChange(change, toned('caution', '! '), 'held'),
-      [
-        `    To accept: kubectl -n ${change.namespace} annotate --overwrite workerpool ${change.name} ${ACCEPT_ROLLOUT}=${accept}`,
-      ],
+      [`    To accept: ${acceptCommand(change, accept)}`],
     ]),
     plan.workers.flatMap(describeWorker),
     [

@@ -2,7 +2,7 @@ import { messageOf } from '../../basics/describe.ts';
 import { type ControllerName, selectedControllers } from '../../config/controller-names.ts';
 import { concurrencyOf } from '../../config/groups/process.ts';
 import { required } from '../../config/settings.ts';
-import { ACCEPT_ROLLOUT } from '../../controllers/pool/annotations.ts';
+import { acceptanceIn } from '../../controllers/pool/annotations.ts';
 import { SUSPENDED } from '../../controllers/workerpool/status.ts';
 import { DEPLOYMENT } from '../../kube/kinds.ts';
 import { describeKey, type KubeObject, nameOf } from '../../kube/object.ts';
@@ -27,7 +27,6 @@ import { idOf, type Rehearsal, rehearse } from './rehearsal.ts';
 import { recordingAteapi, type WorkerChange } from './workers.ts';
 
 const DETECT_MS = 30_000;
-const ACCEPTANCE = new RegExp(`${ACCEPT_ROLLOUT}=(\\w+)`);
 
 export interface Remark {
   subject: string;
@@ -195,7 +194,7 @@ function addNotices(plan: Plan, notices: readonly Notice[], { trials }: Rehearsa
     const trial = reason === 'RolloutHeld' && trials.get(idOf(DEPLOYMENT.kind, nameOf(regarding)));
     const change = trial && changeOf(trial);
     const remark = { subject: idOf(regarding.kind, regarding.metadata), reason, note };
-    if (change) plan.held.push({ ...change, accept: ACCEPTANCE.exec(note)?.[1] });
+    if (change) plan.held.push({ ...change, accept: acceptanceIn(note) });
     else if (type === 'Warning')
       plan[action?.startsWith('Apply') || reason.startsWith('Unsupported') ? 'errors' : 'warnings'].push(
         remark,

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { stampOf } from '../../controllers/child/stamp.ts';
 import { policiesOf, storedPolicy } from '../../controllers/networkpolicy/decide.ts';
-import { ACCEPT_ROLLOUT, isSuspended, SUSPEND } from '../../controllers/pool/annotations.ts';
+import { ACCEPT_ROLLOUT, acceptanceIn, isSuspended, SUSPEND } from '../../controllers/pool/annotations.ts';
 import { belongsTo } from '../../controllers/pool/ownership.ts';
 import {
   type Apply,
@@ -153,7 +153,8 @@ function wasAppliedSince(hold: Warning, deployment: KubeObject | undefined, pool
     Date.parse(String(entry.time)),
     Math.floor(Date.parse(hold.eventTime) / 1000) * 1000,
   ];
-  const isAccepted = hold.note.includes(`${ACCEPT_ROLLOUT}=${pool.metadata.annotations?.[ACCEPT_ROLLOUT]} `);
+  const accepted = pool.metadata.annotations?.[ACCEPT_ROLLOUT];
+  const isAccepted = accepted !== undefined && accepted === acceptanceIn(hold.note);
   return applied === reported ? isAccepted : applied > reported;
 }
 
