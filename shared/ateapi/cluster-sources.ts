@@ -4,9 +4,11 @@ import type { KubeClient } from '../kube/client.ts';
 import { CLUSTER_TRUST_BUNDLE } from '../kube/kinds.ts';
 import { parseResponse } from '../kube/responses.ts';
 import type { Source } from './credentials.ts';
+import { LIVE_BUNDLE_LABELS, SERVICE_DNS_SIGNER } from './trust-bundles.ts';
 
-const SIGNER = 'servicedns.podcert.ate.dev/identity';
-const LIVE = 'podcert.ate.dev/canarying=live';
+const LIVE = Object.entries(LIVE_BUNDLE_LABELS)
+  .map((label) => label.join('='))
+  .join();
 const CALL_MS = 5_000;
 /** The shortest life that Kubernetes gives a token. */
 const TOKEN_SECONDS = 600;
@@ -19,14 +21,15 @@ const tokenSchema = z.object({ status: z.object({ token: z.string() }) });
 /** The roots that Substrate's own pods trust for ateapi: every live bundle of the service DNS signer. */
 export function clusterRoots(kube: KubeClient): Source {
   return async () => {
-    const selection = { fieldSelector: `spec.signerName=${SIGNER}`, labelSelector: LIVE };
+    const selection = { fieldSelector: `spec.signerName=${SERVICE_DNS_SIGNER}`, labelSelector: LIVE };
     const roots: string[] = [];
     for await (const { items } of kube
       .until(AbortSignal.timeout(CALL_MS))
       .list(CLUSTER_TRUST_BUNDLE, selection)) {
       roots.push(...items.map((bundle) => parseResponse(bundleSchema, bundle).spec.trustBundle));
     }
-    if (roots.length === 0) throw new Error(`no ClusterTrustBundle of ${SIGNER} is labelled ${LIVE}`);
+    if (roots.length === 0)
+      throw new Error(`no ClusterTrustBundle of ${SERVICE_DNS_SIGNER} is labelled ${LIVE}`);
     return roots.join('\n');
   };
 }

@@ -28,6 +28,10 @@ export type SandboxClass = (typeof SANDBOX_CLASSES)[number];
 /** A pool's labels are copied to its Workers, and ateapi refuses more. */
 export const MOST_WORKER_LABELS = 64;
 
+export function hasTooManyLabels({ labels = {} }: { labels?: Record<string, string> }): boolean {
+  return Object.keys(labels).length > MOST_WORKER_LABELS;
+}
+
 const MAX_LABEL_VALUE_LENGTH = 63;
 const nameAsLabel = z.string().max(MAX_LABEL_VALUE_LENGTH, {
   error: ({ input }) =>

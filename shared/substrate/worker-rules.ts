@@ -12,7 +12,7 @@ export interface PoolTraits {
   suspended: boolean;
 }
 
-/** A pod that exists and is not terminating, with its pool and its record if it has them. */
+/** A pod that exists, with its pool and its record if it has them. */
 export interface WorkerFacts {
   pod: ObservedPod;
   pool: PoolTraits | undefined;
@@ -37,7 +37,7 @@ export interface WorkerPlan {
   onlyIfOrphaned?: boolean;
 }
 
-/** One generation's decision table. */
+/** One generation's decision table, for a pod that is not terminating. */
 export type WorkerRules = (facts: WorkerFacts) => WorkerPlan;
 
 export const LEAVE_ALONE: WorkerPlan = { steps: [], problems: [] };

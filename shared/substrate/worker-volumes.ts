@@ -1,11 +1,8 @@
 import type { V1Volume, V1VolumeMount, V1VolumeProjection } from '@kubernetes/client-node';
-
-/** Marks the trust bundles that pods mount. */
-export const LIVE_BUNDLE_LABELS = { 'podcert.ate.dev/canarying': 'live' };
+import { LIVE_BUNDLE_LABELS, SERVICE_DNS_SIGNER } from '../ateapi/trust-bundles.ts';
 
 const IDENTITY_SIGNER = 'podidentity.podcert.ate.dev/identity';
 const IDENTITY_DIRECTORY = '/run/podidentity.podcert.ate.dev';
-const EGRESS_SIGNER = 'servicedns.podcert.ate.dev/identity';
 const EGRESS_DIRECTORY = '/run/servicedns.podcert.ate.dev';
 const CREDENTIAL_FILE = 'credential-bundle.pem';
 const TRUST_FILE = 'trust-bundle.pem';
@@ -47,7 +44,7 @@ export function tunnelVolumes(): MountedVolume[] {
   };
   return [
     projected('atunnel-identity', IDENTITY_DIRECTORY, [{ podCertificate }, trustSource(IDENTITY_SIGNER)]),
-    projected('atunnel-egress-trust', EGRESS_DIRECTORY, [trustSource(EGRESS_SIGNER)]),
+    projected('atunnel-egress-trust', EGRESS_DIRECTORY, [trustSource(SERVICE_DNS_SIGNER)]),
   ];
 }
 

@@ -1,6 +1,6 @@
+import { LIVE_BUNDLE_LABELS } from '../../ateapi/trust-bundles.ts';
 import { CLUSTER_TRUST_BUNDLE } from '../../kube/kinds.ts';
 import { apiVersionOf, type Manifest } from '../../kube/object.ts';
-import { LIVE_BUNDLE_LABELS } from '../../substrate/worker-volumes.ts';
 import { rootsOf } from './ca-pool.ts';
 
 /** The name of the Secret, in the system namespace. */

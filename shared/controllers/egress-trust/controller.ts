@@ -9,6 +9,7 @@ import type { Key } from '../../runtime/message.ts';
 import { DONE } from '../../runtime/outcome.ts';
 import { DEFAULT_SYSTEM_NAMESPACE } from '../../substrate/profile.ts';
 import type { Substrate } from '../../substrate/substrate.ts';
+import { systemNamespace } from '../../substrate/v1/settings.ts';
 import { applyChild } from '../child/apply.ts';
 import { reportRepair } from '../child/repair.ts';
 import { BUNDLE_NAME, CA_POOL_SECRET } from './bundle.ts';
@@ -18,7 +19,7 @@ import { reviewRoots } from './roots.ts';
 
 /** Publishes the roots of the CA pool Secret as a ClusterTrustBundle. */
 export function egressTrustController({ settings, profile }: Substrate): Controller {
-  const namespace = settings.systemNamespace || settings.podNamespace || DEFAULT_SYSTEM_NAMESPACE;
+  const namespace = systemNamespace(settings);
   const secretKey = { namespace, name: CA_POOL_SECRET };
 
   /** A Secret looked for in the wrong namespace would seem deleted, and take the bundle with it. */

@@ -1,6 +1,6 @@
 import type { WorkerRecord } from '../../ateapi/registry.ts';
 import type { KubeObject } from '../../kube/object.ts';
-import { MOST_WORKER_LABELS, POOL_LABEL } from '../../substrate/pool.ts';
+import { hasTooManyLabels, MOST_WORKER_LABELS, POOL_LABEL } from '../../substrate/pool.ts';
 import type { Profile } from '../../substrate/profile.ts';
 import {
   drainSteps,
@@ -38,7 +38,7 @@ export function planFor(facts: WorkerFacts, rules: WorkerRules): WorkerPlan {
   }
   if (pod.deleting) return { steps: drainSteps(record), problems: [] };
   const plan = rules(facts);
-  return Object.keys(facts.pool?.labels ?? {}).length > MOST_WORKER_LABELS ? untilLabels(plan) : plan;
+  return facts.pool && hasTooManyLabels(facts.pool) ? untilLabels(plan) : plan;
 }
 
 /** Stops where ateapi would refuse the pool's labels, so that a sweep does not take the pod for drift. */

@@ -8,7 +8,7 @@ import { Failure } from '../../runtime/failure.ts';
 import type { Key } from '../../runtime/message.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
 import { UNSUPPORTED_RELEASE } from '../../substrate/detect.ts';
-import { SANDBOX_CONFIG, WORKER_POOL } from '../../substrate/pool.ts';
+import { hasTooManyLabels, SANDBOX_CONFIG, WORKER_POOL } from '../../substrate/pool.ts';
 import type { Substrate } from '../../substrate/substrate.ts';
 import { annotationsOfOurs } from '../pool/annotations.ts';
 import { sweepPools } from '../pool/sweep.ts';
@@ -17,7 +17,6 @@ import { configsHeldBy } from '../sandboxconfig/configs.ts';
 import { MANAGER } from './decide.ts';
 import { judgePool } from './judge.ts';
 import { listConfigs } from './observe.ts';
-import { hasTooManyLabels } from './problems.ts';
 import { storesConditions } from './readiness.ts';
 import { reconcilePool } from './reconcile.ts';
 import { mayDependOn } from './resolution.ts';
@@ -40,7 +39,7 @@ export function workerPoolController(substrate: Substrate): Controller {
         annotationsOfOurs(pool),
         configsHeldBy(pool),
         storesConditions(pool),
-        hasTooManyLabels(pool),
+        hasTooManyLabels(pool.metadata),
       ],
     },
     watches: [

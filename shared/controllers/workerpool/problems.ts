@@ -1,11 +1,7 @@
 import type { KubeObject } from '../../kube/object.ts';
 import type { Problem } from '../../runtime/blocked.ts';
-import { MOST_WORKER_LABELS } from '../../substrate/pool.ts';
+import { hasTooManyLabels, MOST_WORKER_LABELS } from '../../substrate/pool.ts';
 import { progressOf } from './stored-deployment.ts';
-
-export function hasTooManyLabels(pool: KubeObject): boolean {
-  return Object.keys(pool.metadata.labels ?? {}).length > MOST_WORKER_LABELS;
-}
 
 /** What keeps a pool from having its workers although everything of ours may be applied. */
 export function downstreamProblems(pool: KubeObject, deployment: KubeObject | undefined): Problem[] {
@@ -23,7 +19,7 @@ export function downstreamProblems(pool: KubeObject, deployment: KubeObject | un
       "The rollout has made no progress within its deadline. See why with kubectl describe on the pool's pods.";
     problems.push({ reason: 'ProgressDeadlineExceeded', note });
   }
-  if (hasTooManyLabels(pool)) {
+  if (hasTooManyLabels(pool.metadata)) {
     const note = `A pool's labels are copied to its Workers, and ateapi refuses more than ${MOST_WORKER_LABELS}. Remove some, or no Worker can register.`;
     problems.push({ reason: 'TooManyLabels', note });
   }
