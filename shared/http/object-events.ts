@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { isRecord } from '../basics/digest.ts';
-import { kubeObjectSchema, type ObjectName } from '../kube/object.ts';
+import { kubeObjectSchema, type ObjectName, onlyNameIn } from '../kube/object.ts';
 import type { Watching } from '../relay/streams.ts';
 import type { Watch } from '../runtime/controller.ts';
 import { parseInput } from '../runtime/failure.ts';
@@ -41,9 +41,8 @@ export function messagesForObject(
   );
 }
 
-function covers({ namespace, fieldSelector }: Watch, object: ObjectName): boolean {
-  const [, onlyName = object.name] = /^metadata\.name=([^,]+)$/.exec(fieldSelector ?? '') ?? [];
-  return onlyName === object.name && (namespace ?? object.namespace) === object.namespace;
+function covers(watch: Watch, { namespace, name }: ObjectName): boolean {
+  return (onlyNameIn(watch) ?? name) === name && (watch.namespace ?? namespace) === namespace;
 }
 
 /** None if the object does not give whole, valid keys. The error is dropped, as it could quote the object. */

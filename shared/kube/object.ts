@@ -1,5 +1,8 @@
 import * as z from 'zod';
 
+/** Where `kubectl apply` keeps its copy of an object. */
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
 export interface Kind {
   /** Empty for the core group. */
   group: string;
@@ -90,6 +93,11 @@ export function nameOf({ metadata }: { metadata: ObjectName }): ObjectName {
 
 export function describeKey({ namespace, name }: ObjectName): string {
   return namespace ? `${namespace}/${name}` : name;
+}
+
+/** The name that a selection is confined to, if its field selector says that and no more. */
+export function onlyNameIn({ fieldSelector = '' }: Selection): string | undefined {
+  return /^metadata\.name=([^,]+)$/.exec(fieldSelector)?.[1];
 }
 
 export function controllerOwnerOf(object: KubeObject): OwnerReference | undefined {

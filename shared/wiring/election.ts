@@ -1,9 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { within } from '../basics/within.ts';
+import { leaseNameOf } from '../config/groups/election.ts';
 import { type Environment, type Settings, settingError } from '../config/settings.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { leaseLock } from '../kube/lease.ts';
+import { describeKey } from '../kube/object.ts';
 import type { Surroundings } from '../runtime/dispatch.ts';
 import { type Duties, whileLeader } from '../runtime/leader.ts';
 import { NO_TRACER } from '../telemetry/telemetry.ts';
@@ -33,11 +35,10 @@ export function elected(prepare: Prepare, settings: Settings, env: Environment):
       ...surroundings,
       tracer: NO_TRACER,
     });
-    const namespace = settings.leaderElectResourceNamespace ?? settings.systemNamespace;
-    const name = { namespace, name: settings.leaderElectResourceName };
+    const name = leaseNameOf(settings);
     const identity = `${hostname()}_${randomUUID()}`;
     const lock = leaseLock({ kube, name, identity, durationMs, elapsed: () => performance.now() });
-    const log = surroundings.log.with({ lease: `${namespace}/${name.name}`, identity });
+    const log = surroundings.log.with({ lease: describeKey(name), identity });
 
     let currentTerm: AbortSignal | undefined;
     const startDuties = await prepare({

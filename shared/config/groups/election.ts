@@ -36,3 +36,12 @@ export const ELECTION_SETTINGS = {
     help: 'How often the leader renews and a standby looks; at most half the renew deadline',
   }),
 };
+
+export function leaseNameOf(settings: {
+  leaderElectResourceName: string;
+  leaderElectResourceNamespace?: string;
+  systemNamespace: string;
+}): { namespace: string; name: string } {
+  const namespace = settings.leaderElectResourceNamespace ?? settings.systemNamespace;
+  return { namespace, name: settings.leaderElectResourceName };
+}

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { isDeleting, type Kind, type KubeObject, nameOf } from '../../kube/object.ts';
+import { isDeleting, type Kind, type KubeObject, LAST_APPLIED, nameOf } from '../../kube/object.ts';
 import { objectsIn, pagesIn } from '../../kube/scope.ts';
 import type { Context, Finding, SweepRequest } from '../../runtime/controller.ts';
 import { POOL_LABEL } from '../../substrate/pool.ts';
@@ -72,7 +72,6 @@ export async function* sweepPools(
 }
 
 function withoutBookkeeping(pool: KubeObject): KubeObject {
-  const { 'kubectl.kubernetes.io/last-applied-configuration': _copy, ...annotations } =
-    pool.metadata.annotations ?? {};
+  const { [LAST_APPLIED]: _copy, ...annotations } = pool.metadata.annotations ?? {};
   return { ...pool, metadata: { ...pool.metadata, annotations, managedFields: undefined } };
 }

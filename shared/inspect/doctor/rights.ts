@@ -1,5 +1,6 @@
 import { serviceNamespaceOf } from '../../ateapi/conn-spec.ts';
 import type { ControllerName } from '../../config/controller-names.ts';
+import { leaseNameOf } from '../../config/groups/election.ts';
 import type { Settings } from '../../config/settings.ts';
 import { BUNDLE_NAME, CA_POOL_SECRET, SIGNER } from '../../controllers/egress-trust/bundle.ts';
 import {
@@ -13,10 +14,12 @@ import {
   SECRET,
   SERVICE_ACCOUNT,
 } from '../../kube/kinds.ts';
-import type { Kind } from '../../kube/object.ts';
+import { LEASE } from '../../kube/lease.ts';
+import { type Kind, onlyNameIn } from '../../kube/object.ts';
 import type { Watch } from '../../runtime/controller.ts';
 import { SANDBOX_CONFIG, WORKER_POOL } from '../../substrate/pool.ts';
 import type { Profile } from '../../substrate/profile.ts';
+import { DEFAULT_WORKER_ACCOUNT } from '../../substrate/v1/pod.ts';
 
 type Resource = Pick<Kind, 'group' | 'plural' | 'namespaced'>;
 
@@ -35,7 +38,6 @@ export interface Right {
 }
 
 const SIGNERS = { group: CLUSTER_TRUST_BUNDLE.group, plural: 'signers', namespaced: false };
-const LEASES = { group: 'coordination.k8s.io', plural: 'leases', namespaced: true };
 
 function may(verbs: string, resource: Resource, details: Omit<Right, 'verb' | 'resource'> = {}): Right[] {
   return verbs.split(' ').map((verb) => ({ verb, resource, ...details }));
@@ -67,7 +69,7 @@ export function rightsOf(
       when(
         isV1,
         may('get list patch', SANDBOX_CONFIG),
-        may('create patch', SERVICE_ACCOUNT, { name: 'ateworker' }),
+        may('create patch', SERVICE_ACCOUNT, { name: DEFAULT_WORKER_ACCOUNT }),
       ),
       OWN,
     ],
@@ -109,14 +111,17 @@ export function relayRights(
   settings: Settings,
   { sandboxConfigKind }: Profile,
 ): Right[] {
-  const { leaderElect, leaderElectResourceName: name } = settings;
-  const namespace = settings.leaderElectResourceNamespace ?? settings.systemNamespace;
+  const { namespace, name } = leaseNameOf(settings);
   return [
     ...watches
       .filter(({ kind }) => kind !== SANDBOX_CONFIG || sandboxConfigKind)
-      .flatMap(({ kind, namespace, fieldSelector }) =>
-        may('list watch', kind, { namespace, name: /^metadata\.name=(.*)$/.exec(fieldSelector ?? '')?.[1] }),
+      .flatMap((watch) =>
+        may('list watch', watch.kind, { namespace: watch.namespace, name: onlyNameIn(watch) }),
       ),
-    ...when(leaderElect, may('create', LEASES, { namespace }), may('get patch', LEASES, { namespace, name })),
+    ...when(
+      settings.leaderElect,
+      may('create', LEASE, { namespace }),
+      may('get patch', LEASE, { namespace, name }),
+    ),
   ];
 }

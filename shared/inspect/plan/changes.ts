@@ -4,8 +4,8 @@ import { configsHeldBy } from '../../controllers/sandboxconfig/configs.ts';
 import { progressOf, replicasOf } from '../../controllers/workerpool/stored-deployment.ts';
 import { DEPLOYMENT } from '../../kube/kinds.ts';
 import type { KubeObject, ObjectName } from '../../kube/object.ts';
+import { LAST_APPLIED } from '../../kube/object.ts';
 import { WORKER_POOL } from '../../substrate/pool.ts';
-import { LAST_APPLIED } from './files.ts';
 import type { Write } from './rehearsal.ts';
 
 export interface ObjectChange extends ObjectName {

@@ -1,14 +1,4 @@
-import * as z from 'zod';
-import { isRecord } from '../../basics/digest.ts';
-import type { KubeClient } from '../../kube/client.ts';
-import {
-  apiVersionOf,
-  describeKey,
-  type Kind,
-  type KubeObject,
-  type Manifest,
-  nameOf,
-} from '../../kube/object.ts';
+import { apiVersionOf, describeKey, type Kind, type Manifest } from '../../kube/object.ts';
 import { isInScope } from '../../kube/scope.ts';
 import { type FileProblem, InvalidFiles } from '../../manifests/problems.ts';
 import type { FileObject } from '../../manifests/read.ts';
@@ -16,22 +6,7 @@ import { checkFiles, nothingIn } from '../../manifests/render.ts';
 import { SANDBOX_CONFIG, WORKER_POOL } from '../../substrate/pool.ts';
 import { withoutNulls } from '../../substrate/pool-template.ts';
 import type { Profile, TemplateSettings } from '../../substrate/profile.ts';
-
-export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
-
-const stringMap = z.record(z.string(), z.string()).optional();
-/** All that an apply takes from a file. The rest is what `kubectl get` adds. */
-const appliedSchema = z.object({
-  apiVersion: z.string(),
-  kind: z.string(),
-  metadata: z.object({
-    name: z.string(),
-    namespace: z.string().optional(),
-    labels: stringMap,
-    annotations: stringMap,
-  }),
-  spec: z.unknown(),
-});
+import { appliedSchema } from './kubectl-apply.ts';
 
 export interface Proposal {
   manifest: Manifest;
@@ -89,42 +64,4 @@ export function place(proposals: readonly Proposal[], to: Destination): (Proposa
   }
   if (problems.length > 0) throw new InvalidFiles(problems);
   return [...placed.values()];
-}
-
-/** Applies an object in the way it was last applied, as that decides which fields that the file lacks are removed. */
-export async function applyAsItsOwnerDoes(
-  kube: KubeClient,
-  kind: Kind,
-  manifest: Manifest,
-): Promise<KubeObject> {
-  const stored = await kube.get(kind, nameOf(manifest));
-  if (!stored) return kube.create(kind, manifest);
-  const lastApplied = lastAppliedOf(stored);
-  const manager = stored.metadata.managedFields?.find(
-    ({ operation, fieldsV1 }) => operation === 'Apply' && isRecord(fieldsV1) && 'f:spec' in fieldsV1,
-  )?.manager;
-  if (manager && !lastApplied) return kube.apply(kind, manifest, { manager });
-  return kube.patch(kind, nameOf(manifest), withRemovals(manifest, lastApplied));
-}
-
-function lastAppliedOf({ metadata }: KubeObject): unknown {
-  try {
-    return appliedSchema.parse(withoutNulls(JSON.parse(metadata.annotations?.[LAST_APPLIED] ?? '')));
-  } catch {
-    return undefined;
-  }
-}
-
-/** The merge patch of `kubectl apply`: what is wanted, and null for what only the last apply had. */
-function withRemovals(wanted: unknown, last: unknown, name = ''): unknown {
-  // kubectl's own annotation keeps that map from ever being dropped whole.
-  const members = wanted ?? (name === 'metadata.annotations' ? {} : null);
-  if (!isRecord(members) || !isRecord(last)) return members;
-  const names = new Set([...Object.keys(members), ...Object.keys(last)]);
-  return Object.fromEntries(
-    [...names].map((each) => [
-      each,
-      withRemovals(members[each], last[each], name ? `${name}.${each}` : each),
-    ]),
-  );
 }

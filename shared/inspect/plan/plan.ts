@@ -22,7 +22,8 @@ import { substrateOf } from '../../wiring/substrate.ts';
 import { guardingSystemNamespace } from '../../wiring/system-namespace.ts';
 import { byText, inContext, type Request, whyNoAteapi } from '../request.ts';
 import { changeOf, type ObjectChange } from './changes.ts';
-import { applyAsItsOwnerDoes, type Proposal, place } from './files.ts';
+import { type Proposal, place } from './files.ts';
+import { applyAsItsOwnerDoes } from './kubectl-apply.ts';
 import { idOf, type Rehearsal, rehearse } from './rehearsal.ts';
 import { recordingAteapi, type WorkerChange } from './workers.ts';
 
