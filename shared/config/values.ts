@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { NAMESPACE_NAME } from '../kube/names.ts';
 
 /** What the help and the reference page say about a setting. */
 export interface About {
@@ -32,9 +33,7 @@ export const nonEmptyText = z.string().min(1, 'must not be empty');
 export const onOrOff = z.stringbool({ error: 'must be true or false' });
 export const httpUrl = z.url({ protocol: /^https?$/, error: 'must be an http or https URL' });
 
-export const namespaceName = z
-  .string()
-  .regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be the name of a namespace');
+export const namespaceName = z.string().regex(NAMESPACE_NAME, 'must be the name of a namespace');
 
 export function oneOf<const Values extends readonly string[]>(values: Values) {
   return z.enum(values, { error: `must be one of ${values.join(', ')}` });

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { NAMESPACE_NAME } from '../kube/names.ts';
 import { parseInput } from '../runtime/failure.ts';
 import { identityOfPool, type PoolIdentity } from '../substrate/pool.ts';
 import {
@@ -32,8 +33,8 @@ const poolSchema = z.strictObject({
     ...Object.fromEntries(UNUSED_METADATA.map((name) => [name, unchecked])),
     name: dnsSubdomainSchema,
     namespace: text
-      .regex(
-        /^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$/,
+      .refine(
+        (name) => name === '' || NAMESPACE_NAME.test(name),
         "must be at most 63 lower-case letters, digits or '-', with a letter or digit at each end",
       )
       .optional(),

@@ -1,8 +1,9 @@
 import * as z from 'zod';
 import { digest } from '../basics/digest.ts';
+import { NAMESPACE_NAME } from '../kube/names.ts';
 import { InvalidInput, parseInput } from './failure.ts';
 
-const namespace = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'not a namespace name');
+const namespace = z.string().regex(NAMESPACE_NAME, 'not a namespace name');
 const name = z.string().regex(/^(?!\.\.?$)[^/%\s\p{C}]{1,253}$/u, 'not an object name');
 
 const keySchema = z.object({

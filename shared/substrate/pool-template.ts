@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { isRecord } from '../basics/digest.ts';
+import { DNS_SUBDOMAIN, LABEL_VALUE } from '../kube/names.ts';
 import { parseInput } from '../runtime/failure.ts';
 import { canonicalQuantity } from './quantity.ts';
 
 const MAX_METADATA_ENTRIES = 64;
 const MAX_TOLERATIONS = 16;
-const LABEL_VALUE = /^([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?$/;
 const LABEL_VALUE_RULE = "at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end";
 
 export const text = z.string({
@@ -18,7 +18,7 @@ export const text = z.string({
 export const dnsSubdomainSchema = text
   .max(253, { abort: true })
   .regex(
-    /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/,
+    DNS_SUBDOMAIN,
     "must be lower-case letters, digits, '-' and '.', with a letter or digit at each end",
   );
 
@@ -26,7 +26,7 @@ function isQualifiedName(key: string): boolean {
   const slash = key.indexOf('/');
   const name = key.slice(slash + 1);
   const hasValidPrefix = slash < 0 || dnsSubdomainSchema.safeParse(key.slice(0, slash)).success;
-  return hasValidPrefix && name !== '' && LABEL_VALUE.test(name);
+  return hasValidPrefix && LABEL_VALUE.test(name);
 }
 
 const metadataKey = text.refine(
@@ -40,7 +40,9 @@ function metadataMap(value: z.ZodString) {
   });
 }
 
-export const labelsSchema = metadataMap(text.regex(LABEL_VALUE, `must be ${LABEL_VALUE_RULE}`));
+export const labelsSchema = metadataMap(
+  text.refine((value) => value === '' || LABEL_VALUE.test(value), `must be ${LABEL_VALUE_RULE}`),
+);
 export const annotationsSchema = metadataMap(text);
 
 function checkPodMetadata(map: Record<string, string>, context: z.RefinementCtx): void {

@@ -1,9 +1,7 @@
+import { DNS_SUBDOMAIN } from '../../kube/names.ts';
 import { nonEmptyText, onOrOff, optionalSetting, setting, text } from '../values.ts';
 
-const accountName = text.regex(
-  /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/,
-  'must be the name of a ServiceAccount',
-);
+const accountName = text.regex(DNS_SUBDOMAIN, 'must be the name of a ServiceAccount');
 
 /** Checked only where the worker controller runs. */
 export const ATEAPI_SETTINGS = {

@@ -1,9 +1,8 @@
 import * as z from 'zod';
+import { DNS_SUBDOMAIN } from '../../kube/names.ts';
 import { duration, namespaceName, onOrOff, optionalSetting, setting } from '../values.ts';
 
-const objectName = z
-  .string()
-  .regex(/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/, 'must be the name of a Kubernetes object');
+const objectName = z.string().regex(DNS_SUBDOMAIN, 'must be the name of a Kubernetes object');
 
 /** Named as in Kubernetes' own components. */
 export const ELECTION_SETTINGS = {

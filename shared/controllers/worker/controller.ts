@@ -1,4 +1,5 @@
 import { POD } from '../../kube/kinds.ts';
+import { LABEL_VALUE } from '../../kube/names.ts';
 import { describeKey, nameOf } from '../../kube/object.ts';
 import { blocked } from '../../runtime/blocked.ts';
 import type { Context, Controller, Watch } from '../../runtime/controller.ts';
@@ -14,8 +15,6 @@ import type { Ateapi } from './ateapi.ts';
 import { isWorkerPod } from './decide.ts';
 import { reconcileWorker } from './reconcile.ts';
 import { keyOfPod, sweepWorkers } from './sweep.ts';
-
-const LABEL_VALUE = /^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/;
 
 const PODS: Watch = {
   kind: POD,

@@ -47,7 +47,9 @@ test('our controllers bring only their own code and helpers that hold no connect
   expect(
     ours.filter((path) => !/^shared\/(controllers|substrate|ateapi|basics)\//.test(path)).sort(),
   ).toEqual(
-    ['discovery', 'errors', 'kinds', 'object', 'responses', 'scope'].map((name) => `shared/kube/${name}.ts`),
+    ['discovery', 'errors', 'kinds', 'names', 'object', 'responses', 'scope'].map(
+      (name) => `shared/kube/${name}.ts`,
+    ),
   );
 });
 
