@@ -1,4 +1,4 @@
-import { controllerOwnerOf, type KubeObject } from '../../kube/object.ts';
+import { controllerOwnerOf, type KubeObject, ownerOfKind } from '../../kube/object.ts';
 import type { Problem } from '../../runtime/blocked.ts';
 import { POOL_LABEL, WORKER_POOL } from '../../substrate/pool.ts';
 
@@ -11,7 +11,7 @@ export function conflictWith(child: KubeObject | undefined, pool: KubeObject): P
   const owner = controllerOwnerOf(child);
   const name = `${child.kind} ${child.metadata.name}`;
   const problem = { reason: `${child.kind}Conflict`, action: `Apply${child.kind}`, related: child };
-  if (owner?.kind === WORKER_POOL.kind && owner.name === pool.metadata.name) {
+  if (ownerOfKind(child, WORKER_POOL)?.name === pool.metadata.name) {
     const note = `${name} belongs to an earlier pool of this name. It is replaced once garbage collection has removed it.`;
     return { ...problem, note };
   }

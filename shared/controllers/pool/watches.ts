@@ -1,4 +1,4 @@
-import { controllerOwnerOf, type Kind, type KubeObject } from '../../kube/object.ts';
+import { type Kind, type KubeObject, ownerOfKind } from '../../kube/object.ts';
 import type { Watch } from '../../runtime/controller.ts';
 import type { Wake } from '../../runtime/message.ts';
 import { POOL_LABEL, WORKER_POOL } from '../../substrate/pool.ts';
@@ -19,10 +19,6 @@ function isAsCreatedBy(manager: string, child: KubeObject): boolean {
 
 /** The owner and the label disagree after a hand edit, and then both pools have something to check. */
 function poolsOf(child: KubeObject): Wake[] {
-  const owner = controllerOwnerOf(child);
-  const names = new Set([
-    owner?.kind === WORKER_POOL.kind && owner.name,
-    child.metadata.labels?.[POOL_LABEL],
-  ]);
+  const names = new Set([ownerOfKind(child, WORKER_POOL)?.name, child.metadata.labels?.[POOL_LABEL]]);
   return [...names].flatMap((name) => (name ? [{ key: { namespace: child.metadata.namespace, name } }] : []));
 }
