@@ -9,7 +9,7 @@ import { decodeMessage, identityOf, type Message } from '../runtime/message.ts';
 import type { Dispatch } from '../runtime/outcome.ts';
 import type { Telemetry } from '../telemetry/telemetry.ts';
 import { type Access, accessProblem } from './access.ts';
-import { readAtMost } from './body.ts';
+import { bodyOfAtMost } from './body.ts';
 import { type Audience, messagesIn } from './events.ts';
 import { statusOf, TIMEOUT_HEADER, timeoutMsOf } from './reconcile-protocol.ts';
 
@@ -34,7 +34,7 @@ export function webhookApp(options: WebhookOptions): Hono {
   function post(path: string, handle: (body: Uint8Array, headers: Headers) => Promise<Response>): void {
     app.post(path, async ({ req }) => {
       const body =
-        (await readAtMost(MAX_BODY_BYTES, req.raw.body)) ??
+        (await bodyOfAtMost(MAX_BODY_BYTES, req.raw.body)) ??
         refuse(413, `the body is over the limit of ${MAX_BODY_BYTES} bytes`);
       const problem = await accessProblem(access, req.raw.headers, body, now());
       return problem ? refuse(401, problem) : handle(body, req.raw.headers);

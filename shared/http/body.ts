@@ -1,14 +1,9 @@
+import { readAtMost } from '../basics/read-at-most.ts';
+
 /** Undefined once it passes the limit. The rest is left unread, since a cancel would cut off the refusal. */
-export async function readAtMost(
+export function bodyOfAtMost(
   maxBytes: number,
   body: ReadableStream<Uint8Array> | null,
 ): Promise<Buffer | undefined> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
-    size += chunk.length;
-    if (size > maxBytes) return undefined;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+  return readAtMost(maxBytes, body?.values({ preventCancel: true }) ?? []);
 }

@@ -7,7 +7,7 @@ import type { Message } from '../runtime/message.ts';
 import type { Dispatch, Result } from '../runtime/outcome.ts';
 import type { Telemetry } from '../telemetry/telemetry.ts';
 import { type Access, accessHeaders } from './access.ts';
-import { readAtMost } from './body.ts';
+import { bodyOfAtMost } from './body.ts';
 import { parseReply, TIMEOUT_HEADER } from './reconcile-protocol.ts';
 
 /** Room for over 100,000 follow-ups. */
@@ -77,7 +77,7 @@ export function createRemote({ controller, url, access, telemetry, now }: Remote
 }
 
 async function jsonOf(response: Response): Promise<unknown> {
-  const body = await readAtMost(MAX_REPLY_BYTES, response.body);
+  const body = await bodyOfAtMost(MAX_REPLY_BYTES, response.body);
   if (!body) {
     await response.body?.cancel();
     throw new Error(`the reply is over ${MAX_REPLY_BYTES} bytes`);

@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import * as z from 'zod';
 import { describeProblem } from '../basics/describe.ts';
 import { isRecord } from '../basics/digest.ts';
+import { readAtMost } from '../basics/read-at-most.ts';
 import { Failure } from '../runtime/failure.ts';
 import type { Page } from './client.ts';
 import { type KubeObject, kubeObjectSchema } from './object.ts';
@@ -20,14 +21,9 @@ const listSchema = z.object({
 });
 
 export async function readBody(response: IncomingMessage): Promise<string> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of response) {
-    chunks.push(chunk);
-    bytes += chunk.length;
-    if (bytes > MAX_BODY_BYTES) throw badResponse(`it is over ${MAX_BODY_BYTES} bytes`);
-  }
-  return Buffer.concat(chunks).toString();
+  const body = await readAtMost(MAX_BODY_BYTES, response);
+  if (!body) throw badResponse(`it is over ${MAX_BODY_BYTES} bytes`);
+  return body.toString();
 }
 
 export function decodeJson(body: string): unknown {

@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { messageOf } from '../basics/describe.ts';
 import { isRecord } from '../basics/digest.ts';
+import { readAtMost } from '../basics/read-at-most.ts';
 import { MAX_FILE_BYTES, MAX_FILE_MIB } from './limits.ts';
 import { UnreadableFile } from './problems.ts';
 
@@ -22,18 +23,11 @@ export async function readText(filename: string, stdin: AsyncIterable<Buffer>): 
 }
 
 async function readBytes(source: AsyncIterable<Buffer>): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  try {
-    for await (const chunk of source) {
-      size += chunk.length;
-      if (size > MAX_FILE_BYTES) throw new Error(`is larger than ${MAX_FILE_MIB} MiB; split it`);
-      chunks.push(chunk);
-    }
-  } catch (error) {
+  const bytes = await readAtMost(MAX_FILE_BYTES, source).catch((error: unknown) => {
     throw new UnreadableFile((isRecord(error) && READ_ERRORS[String(error.code)]) || messageOf(error));
-  }
-  return Buffer.concat(chunks);
+  });
+  if (!bytes) throw new UnreadableFile(`is larger than ${MAX_FILE_MIB} MiB; split it`);
+  return bytes;
 }
 
 function decode(bytes: Buffer): string {
