@@ -1,7 +1,7 @@
 import { type Backoff, backoffMs, pause } from '../basics/backoff.ts';
 import { Failure } from '../runtime/failure.ts';
 
-export interface Page<Item> {
+interface Page<Item> {
   items: Item[];
   nextPageToken: string;
 }

@@ -6,8 +6,8 @@ export interface Backoff {
 }
 
 /** The delay after the given failed attempt, counted from 1: doubling up to the cap, less up to a quarter. */
-export function backoffMs(attempt: number, { firstMs, capMs }: Backoff, random = Math.random): number {
-  return Math.min(capMs, firstMs * 2 ** Math.max(0, attempt - 1)) * (1 - random() / 4);
+export function backoffMs(attempt: number, { firstMs, capMs }: Backoff): number {
+  return Math.min(capMs, firstMs * 2 ** Math.max(0, attempt - 1)) * (1 - Math.random() / 4);
 }
 
 /** Waits, and returns early rather than throwing when the signal aborts. */

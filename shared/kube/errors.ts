@@ -42,7 +42,7 @@ export class KubeError extends Failure {
 }
 
 export class ApiNotServed extends Failure {
-  constructor(readonly kind: Kind) {
+  constructor(kind: Kind) {
     const resource = [kind.plural, kind.group].filter(Boolean).join('.');
     super('retry', 'ApiNotServed', `the cluster does not serve ${resource} (${kind.versions.join(' or ')})`);
   }

@@ -22,7 +22,7 @@ export class UnreadableFile extends Error {
 
 /** Its message is ready for a terminal: one line for each problem. */
 export class InvalidFiles extends Error {
-  constructor(readonly problems: readonly FileProblem[]) {
+  constructor(problems: readonly FileProblem[]) {
     const lines = problems.slice(0, MAX_SHOWN).map(describeFileProblem);
     if (problems.length > MAX_SHOWN) lines.push(`and ${problems.length - MAX_SHOWN} more`);
     super(lines.join('\n'));

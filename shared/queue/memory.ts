@@ -1,8 +1,6 @@
 import { groupOf, identityOf, type Message } from '../runtime/message.ts';
 import type { Delivery, Queue, SendFailure } from './queue.ts';
 
-const DEAD_LETTERS_KEPT = 1_000;
-
 interface Entry {
   id: string;
   identity: string;
@@ -20,23 +18,19 @@ interface Group {
   nextReady?: Group;
 }
 
-interface MemoryQueue extends Queue {
-  /** The latest bodies, oldest first. */
-  deadLetters(): readonly string[];
-}
-
 /**
  * A queue for one process. A delivery stays locked until it is settled, as its consumer cannot die alone.
+ * Dead letters are only counted, as nothing outside the process could read them.
  *
  * Two rules keep a full queue moving. Sweeps and reconciles each have `capacity` to themselves, so waiting
  * sweeps never crowd out the keys they find. And a send that finds room is taken whole, or a fan-out larger
  * than the queue would lose the same keys on every retry. So it holds at most `capacity` and one send of each.
  */
-export function createMemoryQueue({ capacity = 50_000 } = {}): MemoryQueue {
+export function createMemoryQueue({ capacity = 50_000 } = {}): Queue {
   const groups = new Map<string, Group>();
   const held = { reconcile: 0, sweep: 0 };
   const receivers = new Set<() => void>();
-  const dead: string[] = [];
+  let dead = 0;
   let firstReady: Group | undefined;
   let lastReady: Group | undefined;
   let inFlight = 0;
@@ -159,12 +153,11 @@ export function createMemoryQueue({ capacity = 50_000 } = {}): MemoryQueue {
       } else group.backoff = setTimeout(endBackoff, delayMs, group).unref();
     },
 
-    async deadLetter({ body }) {
-      if (dead.push(body) > DEAD_LETTERS_KEPT) dead.shift();
+    async deadLetter() {
+      dead++;
     },
 
-    depth: async () => ({ waiting: held.reconcile + held.sweep - inFlight, inFlight, dead: dead.length }),
-    deadLetters: () => dead,
+    depth: async () => ({ waiting: held.reconcile + held.sweep - inFlight, inFlight, dead }),
   };
 }
 

@@ -24,7 +24,7 @@ export function admit(body: string, controller: string): { type: 'run'; message:
   }
 }
 
-export interface Run {
+interface Run {
   message: Message;
   outcome: Outcome;
   /** The follow-ups that could not be sent. */

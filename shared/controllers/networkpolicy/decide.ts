@@ -9,7 +9,7 @@ import { belongsTo, conflictWith } from '../pool/ownership.ts';
 
 export const MANAGER = 'ate-networkpolicy';
 
-export type Decision =
+type Decision =
   | { type: 'keep' }
   | { type: 'apply'; body: Manifest; difference: Difference }
   | { type: 'blocked'; problem: Problem };

@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { createMemoryQueue } from '../../../shared/queue/memory.ts';
 import { MAX_RECEIVES } from '../../../shared/queue/policy.ts';
 import { sweepMessage } from '../../../shared/runtime/message.ts';
@@ -20,7 +20,8 @@ import {
 
 async function newMemory() {
   const queue = createMemoryQueue();
-  return { queue, deadLetters: queue.deadLetters };
+  const deadLetter = vi.spyOn(queue, 'deadLetter');
+  return { queue, deadLetters: () => deadLetter.mock.calls.map(([{ body }]) => body) };
 }
 
 describe.each([

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { sqsHandler } from '../../../shared/queue/lambda.ts';
 import { createMemoryQueue } from '../../../shared/queue/memory.ts';
 import { MAX_RECEIVES, retryDelayMs } from '../../../shared/queue/policy.ts';
@@ -90,9 +90,10 @@ test('retries a sweep whose follow-ups were not sent, unless the schedule will',
 test('a malformed message is dead-lettered, and the rest of its group runs', async () => {
   const ran = [];
   const { invoke, queue } = warmFunction(async ({ key }) => ran.push(key.name) && done);
+  const deadLetter = vi.spyOn(queue, 'deadLetter');
   const future = record('V2', { ...keyed('a'), v: 2 });
   expect(await invoke([future, record('A', keyed('a'))])).toEqual([]);
-  expect([queue.deadLetters(), ran]).toEqual([[future.body], ['a']]);
+  expect([deadLetter.mock.calls.map(([{ body }]) => body), ran]).toEqual([[future.body], ['a']]);
 });
 
 test('still replies when dispatch and the backoff both fail', async () => {

@@ -74,8 +74,8 @@ test('drains a backlog of 20,000 keys in order', async () => {
   expect(ran).toEqual(messages.map(({ key }) => key.name));
 });
 
-test('keeps only the latest dead letters', async () => {
+test('counts its dead letters', async () => {
   const queue = createMemoryQueue();
   for (let index = 0; index < 1005; index++) await queue.deadLetter({ body: String(index) }, never);
-  expect([queue.deadLetters().length, queue.deadLetters()[0]]).toEqual([1000, '5']);
+  expect(await queue.depth(never)).toMatchObject({ dead: 1005 });
 });
