@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { Option } from 'commander';
+import { versionLine } from '../../shared/basics/version.ts';
 import { CONTROLLER_NAMES } from '../../shared/config/controller-names.ts';
 import { SETTINGS } from '../../shared/config/settings.ts';
-import { versionLine } from '../../shared/config/version.ts';
 import { filenameOption, outputOption } from './flags.ts';
 import { createProgram, execute, type Product } from './program.ts';
 

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import { messageOf } from '../../shared/basics/describe.ts';
+import type { Environment } from '../../shared/basics/environment.ts';
 import {
-  type Environment,
   envOf,
   readSettings,
   SETTINGS,

@@ -1,4 +1,5 @@
-import { type Environment, envOf, SETTINGS } from './settings.ts';
+import type { Environment } from '../basics/environment.ts';
+import { envOf, SETTINGS } from './settings.ts';
 
 const BLANK = /^\s*(#.*)?$/;
 const ASSIGNMENT = /^\s*(?:export\s+)?(\w+)\s*=\s*(?:"([^"]*)"\s*|'([^']*)'\s*|([^"'#\s][^#]*))?(?:#.*)?$/;

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { messageOf } from '../basics/describe.ts';
+import type { Environment } from '../basics/environment.ts';
 import { CONTROLLER_NAMES } from './controller-names.ts';
 import { ATEAPI_SETTINGS } from './groups/ateapi.ts';
 import { AWS_SETTINGS } from './groups/aws.ts';
@@ -43,7 +44,6 @@ export type Settings = z.infer<typeof settingsSchema> & {
   systemNamespaceIsDefault?: boolean;
 };
 export type SettingName = keyof typeof settingsSchema.shape;
-export type Environment = Readonly<Record<string, string | undefined>>;
 
 export interface SettingDescription extends About {
   name: string;

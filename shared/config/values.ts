@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { splitList } from '../basics/environment.ts';
 import { NAMESPACE_NAME } from '../kube/names.ts';
 
 /** What the help and the reference page say about a setting. */
@@ -48,10 +49,6 @@ export const decimal = z
   .string()
   .regex(/^(\d+\.?\d*|\.\d+)$/, 'must be a number, at least 0')
   .transform(Number);
-
-export function splitList(value: string): string[] {
-  return [...new Set(value.split(',').map((item) => item.trim()))].filter(Boolean);
-}
 
 /** An empty list is refused: it would mean either nothing or everything, and both would surprise someone. */
 export function listOf<T>(item: z.ZodType<T, string>) {

@@ -1,7 +1,7 @@
 import { messageOf } from '../basics/describe.ts';
+import type { Environment } from '../basics/environment.ts';
 import { deliveryOf } from '../config/groups/http.ts';
 import { concurrencyOf } from '../config/groups/process.ts';
-import type { Environment } from '../config/settings.ts';
 import { describeKey } from '../kube/object.ts';
 import type { Surroundings } from '../runtime/dispatch.ts';
 import { runToEnd } from '../runtime/drain.ts';

@@ -1,5 +1,5 @@
-import type { Environment } from '../config/settings.ts';
-import { splitList } from '../config/values.ts';
+import type { Environment } from '../basics/environment.ts';
+import { splitList } from '../basics/environment.ts';
 import type { Logger } from './logger.ts';
 
 const SIGNALS = ['traces', 'metrics'] as const;

@@ -1,7 +1,7 @@
 import type { Writable } from 'node:stream';
 import { isRecord } from '../basics/digest.ts';
+import type { Environment } from '../basics/environment.ts';
 import { escapeLines, escapeUnprintable } from '../basics/printable.ts';
-import type { Environment } from '../config/settings.ts';
 import { formatLines, type Line } from './lines.ts';
 
 const ERASE_LINE = '\r\x1b[2K';

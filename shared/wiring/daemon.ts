@@ -1,6 +1,7 @@
 import type { Hono } from 'hono';
-import { checking, type Environment, type Settings } from '../config/settings.ts';
-import { version } from '../config/version.ts';
+import type { Environment } from '../basics/environment.ts';
+import { version } from '../basics/version.ts';
+import { checking, type Settings } from '../config/settings.ts';
 import { type Listener, listen } from '../http/listen.ts';
 import { metricsApp, probesApp } from '../http/probes.ts';
 import { prometheusMetrics } from '../telemetry/prometheus.ts';

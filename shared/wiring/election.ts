@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
+import type { Environment } from '../basics/environment.ts';
 import { within } from '../basics/within.ts';
 import { leaseNameOf } from '../config/groups/election.ts';
-import { type Environment, type Settings, settingError } from '../config/settings.ts';
+import { type Settings, settingError } from '../config/settings.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { leaseLock } from '../kube/lease.ts';
 import { describeKey } from '../kube/object.ts';

@@ -1,4 +1,5 @@
-import { type Environment, readSettings, type Settings } from '../config/settings.ts';
+import type { Environment } from '../basics/environment.ts';
+import { readSettings, type Settings } from '../config/settings.ts';
 import { type SqsHandler, sqsHandler } from '../queue/lambda.ts';
 import type { Controller } from '../runtime/controller.ts';
 import { createDispatch, type Surroundings } from '../runtime/dispatch.ts';

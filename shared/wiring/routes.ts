@@ -1,5 +1,6 @@
+import type { Environment } from '../basics/environment.ts';
 import { type DeliveryName, deliveryOf } from '../config/groups/http.ts';
-import { type Environment, required, type Settings } from '../config/settings.ts';
+import { required, type Settings } from '../config/settings.ts';
 import { createRemote, type Remote } from '../http/remote.ts';
 import { createMemoryQueue } from '../queue/memory.ts';
 import type { Surroundings } from '../runtime/dispatch.ts';

@@ -1,4 +1,5 @@
-import type { Environment, Settings } from '../config/settings.ts';
+import type { Environment } from '../basics/environment.ts';
+import type { Settings } from '../config/settings.ts';
 import { emfMetrics } from '../telemetry/emf.ts';
 import { type Metrics, NO_METRICS } from '../telemetry/metrics.ts';
 import type { Otlp, OtlpOptions } from '../telemetry/otlp/start.ts';

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { httpUrl, optionalSetting, setting, splitList, text } from '../values.ts';
+import { splitList } from '../../basics/environment.ts';
+import { httpUrl, optionalSetting, setting, text } from '../values.ts';
 
 const DELIVERIES = ['in-process', 'sqs', 'http'] as const;
 export type DeliveryName = (typeof DELIVERIES)[number];

@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { messageOf } from '../../basics/describe.ts';
+import type { Environment } from '../../basics/environment.ts';
 import { within } from '../../basics/within.ts';
 import { type ControllerName, selectedControllers } from '../../config/controller-names.ts';
 import { deliveryOf, queuedAmong } from '../../config/groups/http.ts';
-import type { Environment } from '../../config/settings.ts';
 import { hasStatus, isNotServed } from '../../kube/errors.ts';
 import { parseResponse } from '../../kube/responses.ts';
 import type { Context } from '../../runtime/controller.ts';

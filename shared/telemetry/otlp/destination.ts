@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { messageOf } from '../../basics/describe.ts';
-import type { Environment } from '../../config/settings.ts';
+import type { Environment } from '../../basics/environment.ts';
 import { firstVariable, otlpNames, type Signal, type Variable } from '../signals.ts';
 
 const PROTOCOLS = ['grpc', 'http/protobuf', 'http/json'] as const;

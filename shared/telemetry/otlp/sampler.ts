@@ -5,7 +5,7 @@ import {
   type Sampler,
   TraceIdRatioBasedSampler,
 } from '@opentelemetry/sdk-trace';
-import type { Environment } from '../../config/settings.ts';
+import type { Environment } from '../../basics/environment.ts';
 import type { Logger } from '../logger.ts';
 
 const DEFAULT_RATIO = 0.1;

@@ -6,9 +6,9 @@ import {
   ProtobufTraceSerializer,
 } from '@opentelemetry/otlp-transformer';
 import { defaultResource, type Resource, resourceFromAttributes } from '@opentelemetry/resources';
+import type { Environment } from '../../basics/environment.ts';
 import type { Clock } from '../../basics/expiring.ts';
-import type { Environment } from '../../config/settings.ts';
-import { version } from '../../config/version.ts';
+import { version } from '../../basics/version.ts';
 import type { Logger } from '../logger.ts';
 import { type Metrics, PRODUCT } from '../metrics.ts';
 import type { PoolRegister } from '../pools.ts';
