@@ -1,4 +1,4 @@
-import { HEARTBEAT_QUEUE } from '../../shared/aws/heartbeat.ts';
+import { HEARTBEAT_QUEUE } from '../../shared/queue/heartbeat.ts';
 import { MAX_RECEIVES } from '../../shared/queue/policy.ts';
 import { queueUrls } from '../../shared/queue/sqs.ts';
 import { allow, arnOf, logicalId, merged, type Resources, withPseudo } from './cloudformation.ts';

@@ -5,7 +5,7 @@ import {
   SQSClient,
 } from '@aws-sdk/client-sqs';
 import { buildApp } from 'fauxqs';
-import { HEARTBEAT_QUEUE } from '../../shared/aws/heartbeat.ts';
+import { HEARTBEAT_QUEUE } from '../../shared/queue/heartbeat.ts';
 import { MAX_RECEIVES } from '../../shared/queue/policy.ts';
 import { queueUrls } from '../../shared/queue/sqs.ts';
 import { LOOPBACK } from './ports.ts';

@@ -1,8 +1,9 @@
-import { sendHeartbeats } from '../aws/heartbeat.ts';
 import { concurrencyOf } from '../config/groups/process.ts';
 import type { Settings } from '../config/settings.ts';
 import { consume } from '../queue/consume.ts';
+import { sendHeartbeats } from '../queue/heartbeat.ts';
 import type { Queue } from '../queue/queue.ts';
+import { sweepEvery } from '../queue/schedule.ts';
 import { createRelay } from '../relay/relay.ts';
 import type { Watch } from '../runtime/controller.ts';
 import type { Surroundings } from '../runtime/dispatch.ts';
@@ -10,7 +11,6 @@ import { createEngine, type Loop } from '../runtime/engine.ts';
 import type { Health } from '../runtime/health.ts';
 import type { Duties } from '../runtime/leader.ts';
 import type { Dispatch } from '../runtime/outcome.ts';
-import { sweepEvery } from '../runtime/schedule.ts';
 import { supervise } from '../runtime/supervisor.ts';
 
 /** Where one controller's messages come from and go. */

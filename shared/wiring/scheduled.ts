@@ -4,7 +4,7 @@ import { sqsQueueOf } from './queues.ts';
 
 const SEND_MS = 20_000;
 
-/** Puts a cluster sweep on each controller's queue. One queue's failure keeps none of the others from theirs. */
+/** Puts a sweep on each controller's queue. One queue's failure keeps none of the others from theirs. */
 export async function enqueueSweeps(
   settings: Settings,
   options: Pick<SweepMessage, 'scope' | 'scheduled' | 'allowMassRemoval'>,

@@ -3,7 +3,7 @@ import { readSettings } from '../../shared/config/settings.ts';
 import { STAMP_ANNOTATION } from '../../shared/controllers/child/stamp.ts';
 import { DEPLOYMENT, NETWORK_POLICY } from '../../shared/kube/kinds.ts';
 import { createFeed } from '../../shared/relay/feed.ts';
-import { runToEnd } from '../../shared/runtime/drain.ts';
+import { runToEnd } from '../../shared/runtime/run-to-end.ts';
 import { watchesOf } from '../../shared/wiring/declarations.ts';
 import { admin, profile } from '../support/cluster.ts';
 import { newLab } from '../support/lab.ts';

@@ -1,7 +1,7 @@
 import { pause } from '../basics/backoff.ts';
-import type { Sender } from '../queue/queue.ts';
+import { sweepMessage } from '../runtime/message.ts';
 import type { Logger } from '../telemetry/logger.ts';
-import { sweepMessage } from './message.ts';
+import type { Sender } from './queue.ts';
 
 /** Asks for a sweep after each interval, until the signal aborts. One that is not sent waits for the next. */
 export async function sweepEvery(

@@ -25,7 +25,7 @@ export async function sendHeartbeats(options: HeartbeatOptions): Promise<void> {
   const faults = recordHealth(`heartbeat to ${QueueUrl}`, log);
 
   async function send(abortSignal: AbortSignal): Promise<void> {
-    const sdk = await import('../queue/sqs-sdk.ts');
+    const sdk = await import('./sqs-sdk.ts');
     const client = await sdk.sharedClient(QueueUrl);
     await client.send(new sdk.SendMessageCommand({ QueueUrl, MessageBody: 'alive' }), { abortSignal });
   }
