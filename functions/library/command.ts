@@ -13,7 +13,9 @@ export async function runCommand(name: string, controllers: readonly Controller[
   const { createProgram, execute } = await import('../cli/program.ts');
   const controllerNames = controllers.map((controller) => controller.name);
   const reworded: Record<string, object> = {
-    controllers: { help: `Which of ${controllerNames.join(', ')} to run. Without it: all` },
+    controllers: {
+      help: `Which of ${controllerNames.join(', ')} to run. Without it: all, or with --namespaces all that are not cluster-wide`,
+    },
     namespaces: { help: 'Watch and reconcile only in these namespaces' },
     leaderElectResourceName: { default: name },
     leaderElectResourceNamespace: { help: "The Lease's namespace. Without it: POD_NAMESPACE, or default" },
