@@ -60,11 +60,8 @@ export async function readDeadLetters(request: Request, handling: Handling = {})
       const isRepeat = held.has(delivery.id);
       held.set(delivery.id, delivery);
       const letter = letterOf(controller, delivery);
-      if (
-        isRepeat ||
-        (request.namespace && request.namespace !== (letter.message && namespaceOf(letter.message)))
-      )
-        return;
+      const namespace = letter.message && namespaceOf(letter.message);
+      if (isRepeat || (request.namespace && request.namespace !== namespace)) return;
       report.letters.push(letter);
       request.progress(`Read ${counted(report.letters.length, 'dead letter')}`);
       if (!(letter.message ? handling.redrive : handling.discardMalformed)) return;
