@@ -1,3 +1,4 @@
+import { DONE, Failure } from 'atecontroller';
 import { describe, expect, test } from 'vitest';
 import { agentAction } from '../../docs/examples/porter/agent-action.ts';
 import { AGENT_ACTION, INSTALLATION, JOB } from '../../docs/examples/porter/api.ts';
@@ -6,8 +7,6 @@ import { eventually } from '../support/wait.ts';
 import { cluster, JOB_STATES, operatedBy } from './porter-support.ts';
 
 // Each test delivers its own messages, and stops one of them at a chosen call.
-
-const DONE = { type: 'done' };
 
 /** The controller, with `around(call, ...arguments)` in place of each of its writes. */
 function withWrites(controller, around) {
@@ -30,6 +29,13 @@ function crashingAfter(writes, controller) {
     const written = await write();
     if (++made === writes) throw new Error('crashed');
     return written;
+  });
+}
+
+function refusingRelease(controller) {
+  return withWrites(controller, (write, verb, _kind, _name, patch) => {
+    if (verb !== 'patch' || patch.metadata.annotations?.['porter.sh/held'] !== null) return write();
+    throw new Failure('blocked', 'Forbidden', 'a policy denied it');
   });
 }
 
@@ -119,6 +125,18 @@ describe.each(Object.keys(OWNERS))('%s', (owner) => {
     expect([await runs(), phase === 'Failed']).toEqual([point === writes - 1 ? 0 : 1, point >= writes - 1]);
   });
 
+  test('says at each pass why its child may not be let run, and runs it once it may', async () => {
+    const { deliver, runs } = await prepared();
+    const refusing = refusingRelease(controller);
+    for (const _pass of [1, 2]) {
+      expect(await deliver(refusing, 'owner')).toMatchObject({
+        reason: expect.stringMatching(/^(Job|Action)Refused$/),
+        note: expect.stringContaining('a policy denied it'),
+      });
+    }
+    expect([await runs(), await deliver(controller, 'owner'), await runs()]).toEqual([0, DONE, 1]);
+  });
+
   if (owner === 'a retried installation') return;
 
   test('a create that arrives after the run has come and gone starts nothing, and is removed', async () => {
@@ -135,4 +153,34 @@ describe.each(Object.keys(OWNERS))('%s', (owner) => {
     expect([await deliver(stalling, 'owner'), await runs()]).toEqual([DONE, 1]);
     await eventually(async () => expect(await list(childKind)).toEqual([]));
   });
+});
+
+test('an uninstall that may not be let run says so, and then writes nothing', async () => {
+  const user = await newOperator();
+  await user.remove(INSTALLATION, await OWNERS['an installation'].prepare(user));
+  const pass = async () => {
+    await user.deliver(refusingRelease(installation), 'owner');
+    return user.get(INSTALLATION, 'owner');
+  };
+  const first = await pass();
+  expect(first.status.conditions).toMatchObject([{ type: 'Deleting', reason: 'UninstallRefused' }]);
+  expect(await pass()).toEqual(first);
+});
+
+test("a retry of an installation's action is followed, and the earlier run is not repeated", async () => {
+  const user = await newOperator();
+  const { deliver, runs, list, annotate, get, removeJob } = user;
+  await OWNERS['an installation'].prepare(user);
+  await deliver(installation, 'owner');
+  const { name } = (await list(AGENT_ACTION))[0].metadata;
+  await deliver(agentAction, name);
+  expect(await runs()).toBe(1);
+  await removeJob((await list(JOB))[0]);
+
+  await annotate(AGENT_ACTION, name, { 'porter.sh/retry': 'by hand' });
+  for (const _pass of [1, 2]) {
+    await deliver(agentAction, name);
+    await deliver(installation, 'owner');
+  }
+  expect([await runs(), (await get(INSTALLATION, 'owner')).status.phase]).toEqual([2, 'Pending']);
 });

@@ -42,8 +42,14 @@ export const agentAction = defineController({
     const stored = statusOf(action);
     const recorded = stored.job?.name === name ? stored.job : undefined;
     const job = await readChild(context.kube, JOB, { namespace: key.namespace, name }, recorded);
-    if (job) return follow(action, job, recorded ? stored.conditions : [], context);
-    if (!recorded) return start(action, context);
+    if (job || !recorded) {
+      const run = job
+        ? follow(action, job, recorded ? stored.conditions : [], context)
+        : start(action, context);
+      return run.catch((error: unknown) =>
+        blocked(context, action, { reason: 'JobRefused', note: `The Job cannot start: ${refusalIn(error)}` }),
+      );
+    }
 
     const conditions = adding(
       stored.conditions,
@@ -60,18 +66,11 @@ async function start(read: KubeObject, context: Context) {
   const { kube } = context;
   // Written even if it changes nothing: it conflicts if another message has recorded this run since our read.
   const action = await writeStatus(context, AGENT_ACTION, read, { conditions: [] });
-  try {
-    const spec = parseInput(actionSpecSchema, action.spec, 'InvalidSpec');
-    const config = await resolveConfig(kube, action.metadata.namespace, spec);
-    const { mounted, job } = objectsOfRun(action, spec, config);
-    for (const [kind, body] of mounted) await createUnlessThere(kube, kind, body);
-    return await follow(action, await kube.create(JOB, job), [], context);
-  } catch (error) {
-    return blocked(context, action, {
-      reason: 'JobRefused',
-      note: `The Job cannot start: ${refusalIn(error)}`,
-    });
-  }
+  const spec = parseInput(actionSpecSchema, action.spec, 'InvalidSpec');
+  const config = await resolveConfig(kube, action.metadata.namespace, spec);
+  const { mounted, job } = objectsOfRun(action, spec, config);
+  for (const [kind, body] of mounted) await createUnlessThere(kube, kind, body);
+  return follow(action, await kube.create(JOB, job), [], context);
 }
 
 async function follow(action: KubeObject, job: KubeObject, before: Condition[], context: Context) {

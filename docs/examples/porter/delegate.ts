@@ -1,6 +1,7 @@
 import {
   type Context,
   isDeleting,
+  type KubeClient,
   type KubeObject,
   type Manifest,
   nameOf,
@@ -9,7 +10,7 @@ import {
 } from 'atecontroller';
 import { AGENT_ACTION, childMetadata, derivedName, INSTALLATION, RETRY, retryOf, runNameOf } from './api.ts';
 import { referencesSchema } from './config.ts';
-import { HOLD, letRun, readChild, recordOf } from './once.ts';
+import { HOLD, isHeld, letRun, readChild, recordOf } from './once.ts';
 import { yamlFile } from './run.ts';
 import { adding, isFinished, type Status, statusOf, syncStatus } from './status.ts';
 
@@ -21,34 +22,56 @@ const DELETED = {
   message: `The AgentAction was deleted before it was seen to finish. To run it again, change the annotation ${RETRY}.`,
 };
 
-export interface Delegation {
+interface Delegation {
+  /** As it is stored now. */
+  installation: KubeObject;
+  /** The status that it should have. */
   status: Status;
-  action?: KubeObject;
   refusal?: string;
 }
 
-/** Sees to it that this generation has its action, with this retry value. A new run waits for `report`. */
+/** Sees to it that this generation has its action, with this retry value, and that the action may run. */
 export async function delegate(installation: KubeObject, context: Context): Promise<Delegation> {
   const { kube } = context;
   const { namespace, generation } = installation.metadata;
   const name = derivedName(installation, generation);
   const retry = retryOf(installation);
-  const following = (action: KubeObject): Delegation => {
+  const stored = statusOf(installation);
+  const recorded = stored.action?.name === name && stored.retry === retry ? stored.action : undefined;
+  let action = await readChild(kube, AGENT_ACTION, { namespace, name }, recorded);
+  if (!action && recorded) {
+    const facts = isFinished(stored.conditions) ? [] : [DELETED];
+    const conditions = adding(stored.conditions, facts, installation, context);
+    return { installation, status: { ...stored, conditions } };
+  }
+
+  const delegation: Delegation = { installation, status: { conditions: [] } };
+  try {
+    // If a person has retried the action itself, putting our value back would repeat our earlier run.
+    const hasRun = action && recorded && !isHeld(action);
+    if (!action || !(hasRun || (action.metadata.annotations?.[RETRY] ?? '') === retry)) {
+      action = await holdNewRun(installation, name, action, kube);
+    }
     const { job, conditions } = statusOf(action);
     // Just after a retry, the action still reports its earlier run.
     const isCurrent = job?.name === runNameOf(action);
-    return { action, status: { action: recordOf(action), retry, conditions: isCurrent ? conditions : [] } };
-  };
-
-  const stored = statusOf(installation);
-  const recorded = stored.action?.name === name && stored.retry === retry ? stored.action : undefined;
-  const action = await readChild(kube, AGENT_ACTION, { namespace, name }, recorded);
-  if (!action && recorded) {
-    const facts = isFinished(stored.conditions) ? [] : [DELETED];
-    return { status: { ...stored, conditions: adding(stored.conditions, facts, installation, context) } };
+    delegation.status = { action: recordOf(action), retry, conditions: isCurrent ? conditions : [] };
+    if (!recorded)
+      delegation.installation = await syncStatus(context, INSTALLATION, installation, delegation.status);
+    await letRun(kube, AGENT_ACTION, action);
+    return delegation;
+  } catch (error) {
+    return { ...delegation, refusal: `The AgentAction cannot be written: ${refusalIn(error)}` };
   }
-  if (action && (action.metadata.annotations?.[RETRY] ?? '') === retry) return following(action);
+}
 
+/** Creates the action, or gives the one that exists our retry value. */
+async function holdNewRun(
+  installation: KubeObject,
+  name: string,
+  action: KubeObject | undefined,
+  kube: KubeClient,
+) {
   // Had the installation changed since our read, we could start work that it no longer asks for.
   const { resourceVersion } = installation.metadata;
   await kube.patch(
@@ -57,22 +80,10 @@ export async function delegate(installation: KubeObject, context: Context): Prom
     { metadata: { resourceVersion } },
     { subresource: 'status' },
   );
-  try {
-    if (!action) return following(await kube.create(AGENT_ACTION, actionFor(installation, name)));
-    const metadata = {
-      resourceVersion: action.metadata.resourceVersion,
-      annotations: { ...HOLD, [RETRY]: retry || null },
-    };
-    return following(await kube.patch(AGENT_ACTION, nameOf(action), { metadata }));
-  } catch (error) {
-    return { status: { conditions: [] }, refusal: `The AgentAction cannot be written: ${refusalIn(error)}` };
-  }
-}
-
-/** Writes the status, which records the action, and then lets that action run. */
-export async function report(installation: KubeObject, { status, action }: Delegation, context: Context) {
-  await syncStatus(context, INSTALLATION, installation, status);
-  if (action) await letRun(context.kube, AGENT_ACTION, action);
+  if (!action) return kube.create(AGENT_ACTION, actionFor(installation, name));
+  const annotations = { ...HOLD, [RETRY]: retryOf(installation) || null };
+  const metadata = { resourceVersion: action.metadata.resourceVersion, annotations };
+  return kube.patch(AGENT_ACTION, nameOf(action), { metadata });
 }
 
 function actionFor(installation: KubeObject, name: string): Manifest {

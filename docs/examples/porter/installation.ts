@@ -12,8 +12,8 @@ import {
   removeFinalizer,
 } from 'atecontroller';
 import { AGENT_ACTION, INSTALLATION, MANAGED, PREFIX, RETRY, triggersOf } from './api.ts';
-import { type Delegation, delegate, report } from './delegate.ts';
-import { adding, statusOf } from './status.ts';
+import { delegate } from './delegate.ts';
+import { adding, type Status, statusOf, syncStatus } from './status.ts';
 
 const FINALIZER = `${PREFIX}finalizer`;
 const DELETION_POLICY = `${PREFIX}deletion-policy`;
@@ -36,21 +36,22 @@ export const installation = defineController({
       await addFinalizer(context.kube, INSTALLATION, object, FINALIZER);
       return DONE;
     }
-    const delegation = await delegate(object, context);
-    await report(object, delegation, context);
-    const { refusal } = delegation;
+    const { installation: latest, status, refusal } = await delegate(object, context);
+    await syncStatus(context, INSTALLATION, latest, status);
     return refusal ? blocked(context, object, { reason: 'ActionRefused', note: refusal }) : DONE;
   },
 });
 
 /** For as long as the finalizer stays, the `Deleting` condition says why, and how to get out. */
-async function uninstall(object: KubeObject, context: Context): Promise<Outcome> {
+async function uninstall(read: KubeObject, context: Context): Promise<Outcome> {
+  let object = read;
+
   async function release(): Promise<Outcome> {
     await removeFinalizer(context.kube, INSTALLATION, object, FINALIZER);
     return DONE;
   }
 
-  async function wait({ status, action }: Delegation, reason: string, cause: string): Promise<Outcome> {
+  async function wait(status: Status, reason: string, cause: string): Promise<Outcome> {
     const message = `${cause} ${WAYS_OUT}`;
     const isOurs = ({ type }: { type: string }) => type === 'Deleting';
     const kept = [
@@ -58,7 +59,7 @@ async function uninstall(object: KubeObject, context: Context): Promise<Outcome>
       ...statusOf(object).conditions.filter(isOurs),
     ];
     const conditions = adding(kept, [{ type: 'Deleting', reason, message }], object, context);
-    await report(object, { status: { ...status, conditions }, action }, context);
+    await syncStatus(context, INSTALLATION, object, { ...status, conditions });
     return reason === 'Uninstalling' ? DONE : blocked(context, object, { reason, note: message });
   }
 
@@ -66,23 +67,23 @@ async function uninstall(object: KubeObject, context: Context): Promise<Outcome>
   // A misspelt `orphan` must not uninstall anything.
   if (policyOf(object) !== 'delete') {
     return wait(
-      { status: statusOf(object) },
+      statusOf(object),
       'InvalidDeletionPolicy',
       `${DELETION_POLICY} is neither delete nor orphan.`,
     );
   }
-  const delegation = await delegate(object, context);
-  const { status, refusal } = delegation;
-  if (refusal) return wait(delegation, 'UninstallRefused', `${refusal}.`);
+  const { installation: latest, status, refusal } = await delegate(object, context);
+  object = latest;
+  if (refusal) return wait(status, 'UninstallRefused', `${refusal}.`);
   if (isTrue(status.conditions, 'Completed')) return release();
   return isTrue(status.conditions, 'Failed')
     ? wait(
-        delegation,
+        status,
         'UninstallFailed',
         `The AgentAction ${status.action?.name} could not uninstall the bundle.`,
       )
     : wait(
-        delegation,
+        status,
         'Uninstalling',
         `Waiting for the AgentAction ${status.action?.name}. If it makes no progress, see its Events.`,
       );
