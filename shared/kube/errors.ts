@@ -16,7 +16,7 @@ type Status = z.infer<typeof statusSchema>;
 /** An answer other than success, from the API server or from something in front of it. */
 export class KubeError extends Failure {
   constructor(
-    readonly status: number,
+    override readonly status: number,
     /** Absent when the body was not a Kubernetes `Status`. */
     readonly answer: Status | undefined,
     message: string,
@@ -55,7 +55,7 @@ export function isNotServed(error: unknown): error is Failure {
 }
 
 export function hasStatus(error: unknown, status: number): error is Failure {
-  return error instanceof Failure && 'status' in error && error.status === status;
+  return error instanceof Failure && error.status === status;
 }
 
 export function errorFromResponse(status: number, body: string, request: string): KubeError {

@@ -8,6 +8,9 @@ export type Remedy = 'blocked' | 'conflict' | 'retry';
 
 /** An error that knows its remedy. Any other error is retried. Its message is safe to show to users. */
 export class Failure extends Error {
+  /** The HTTP status, if this is an answer to a request to Kubernetes. */
+  declare readonly status?: number;
+
   constructor(
     readonly remedy: Remedy,
     /** One CamelCase word; it becomes the Event's reason. */

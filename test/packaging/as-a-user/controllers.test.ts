@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -51,6 +52,15 @@ test('our controllers bring only their own code and helpers that hold no connect
       (name) => `shared/kube/${name}.ts`,
     ),
   );
+});
+
+test('they know an error of the runtime by `Failure` alone, as their copy of another class would never match', () => {
+  const own = Object.keys(metafile.inputs).filter((path) => path.startsWith('shared/'));
+  const classes = own.flatMap(
+    (path) => readFileSync(join(ROOT, path), 'utf8').match(/(?<=instanceof )\w+/g) ?? [],
+  );
+  expect(classes).toContain('Failure');
+  expect(classes.filter((name) => ['KubeError', 'ApiNotServed'].includes(name))).toEqual([]);
 });
 
 test('all five do their work on nothing but the exports of the package', async () => {
