@@ -40,8 +40,6 @@ const settingsSchema = z.object({
 export type Settings = z.infer<typeof settingsSchema> & {
   /** `systemNamespace` is only the process's own namespace, which is right on `v1` alone. */
   systemNamespaceIsAssumed?: boolean;
-  /** Nothing says where Substrate is, so `systemNamespace` is only the usual place. */
-  systemNamespaceIsDefault?: boolean;
 };
 export type SettingName = keyof typeof settingsSchema.shape;
 
@@ -116,10 +114,7 @@ export function readSettings(
     // Compiling a parser for one use would only lengthen a cold start.
     { jitless: true },
   );
-  if (result.success) {
-    if (given.systemNamespace !== undefined) return result.data;
-    return { ...result.data, [assumed ? 'systemNamespaceIsAssumed' : 'systemNamespaceIsDefault']: true };
-  }
+  if (result.success) return assumed ? { ...result.data, systemNamespaceIsAssumed: true } : result.data;
   const problems = result.error.issues.map(({ path, message }) =>
     describeSettingProblem(String(path[0]), message),
   );

@@ -13,6 +13,8 @@ export const NETWORK_POLICY = namespaced('networking.k8s.io', 'networkpolicies',
 export const ENDPOINT_SLICE = namespaced('discovery.k8s.io', 'endpointslices', 'EndpointSlice');
 export const EVENT = namespaced('events.k8s.io', 'events', 'Event');
 
+export const NAMESPACE: Kind = { ...namespaced('', 'namespaces', 'Namespace'), namespaced: false };
+
 export const CLUSTER_TRUST_BUNDLE: Kind = {
   group: 'certificates.k8s.io',
   versions: ['v1', 'v1beta1'],

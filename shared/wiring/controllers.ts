@@ -8,7 +8,6 @@ import type { Dispatch } from '../runtime/outcome.ts';
 import type { Catalog } from './catalog.ts';
 import { CLUSTER_ONLY, watchesOf } from './declarations.ts';
 import { renderingSubstrateOf, substrateOf } from './substrate.ts';
-import { guardingSystemNamespace } from './system-namespace.ts';
 
 export async function controllerOf(
   name: ControllerName,
@@ -30,11 +29,4 @@ export async function dispatchOf(
   return createDispatch(await controllerOf(name, settings, surroundings), surroundings);
 }
 
-export const SUBSTRATE_CONTROLLERS: Catalog = {
-  selected: selectedControllers,
-  watchesOf,
-  async dispatchOf(name: ControllerName, settings, surroundings) {
-    const controller = await controllerOf(name, settings, surroundings);
-    return createDispatch(guardingSystemNamespace(controller, settings), surroundings);
-  },
-};
+export const SUBSTRATE_CONTROLLERS: Catalog = { selected: selectedControllers, watchesOf, dispatchOf };

@@ -8,6 +8,7 @@ import { admin, cluster, newSystemNamespace } from '../support/cluster.ts';
 import { refusal } from '../support/fault-proxy.ts';
 import { newLab } from '../support/lab.ts';
 import { objectsOf } from '../support/objects.ts';
+import { hideSystemNamespace } from '../support/system-namespace.ts';
 import { eventually } from '../support/wait.ts';
 
 // A cluster has one such bundle, so every test that touches it is in this file.
@@ -54,6 +55,14 @@ test('the bundle follows the Secret through the relay, the queue and the functio
   await rootsBecome(first.certificate + second.certificate);
   await remove(SECRET, secret);
   await rootsBecome(undefined);
+});
+
+test('the bundle stays when its Secret is looked for in a default namespace that does not exist', async () => {
+  await published();
+  const astray = await newLab();
+  hideSystemNamespace(astray.proxy);
+  const outcome = await astray.reconcile('egress-trust', { namespace: 'ate-system', name: CA_POOL_SECRET });
+  expect([outcome.reason, await roots()]).toEqual(['SettingMissing', first.certificate]);
 });
 
 test('a published bundle is left alone, and an edited one is restored', async () => {

@@ -2,7 +2,6 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { applyManifest } from '../../infra/local/control-plane/objects.ts';
-import { SYSTEM_NAMESPACE } from '../../infra/local/control-plane/rbac.ts';
 import { POD } from '../../shared/kube/kinds.ts';
 import { newAccount, shippedRole } from '../support/accounts.ts';
 import { standIn } from '../support/ateapi-client.ts';
@@ -48,8 +47,6 @@ test("under the Go controller's roles everything works, and forbidden Events cos
     ...profileEnv,
     ...ateapi.env,
     KUBECONFIG: proxy.kubeconfig,
-    // As in the Go controller's pod. Without it, we ask whether the default system namespace exists.
-    POD_NAMESPACE: SYSTEM_NAMESPACE,
   });
 
   await expectNamespacedControllersToWork(namespace, ateapi);

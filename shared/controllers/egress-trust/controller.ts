@@ -1,7 +1,6 @@
 import { isNotServed } from '../../kube/errors.ts';
 import { CLUSTER_TRUST_BUNDLE, SECRET } from '../../kube/kinds.ts';
-import type { Kind } from '../../kube/object.ts';
-import { describeKey } from '../../kube/object.ts';
+import { describeKey, type Kind } from '../../kube/object.ts';
 import { blocked, refusalIn } from '../../runtime/blocked.ts';
 import type { Context, Controller } from '../../runtime/controller.ts';
 import { defineController } from '../../runtime/declaration.ts';
@@ -9,6 +8,7 @@ import type { Key } from '../../runtime/message.ts';
 import { DONE } from '../../runtime/outcome.ts';
 import { DEFAULT_SYSTEM_NAMESPACE } from '../../substrate/profile.ts';
 import type { Substrate } from '../../substrate/substrate.ts';
+import { doubtSystemNamespace } from '../../substrate/system-namespace.ts';
 import { systemNamespace } from '../../substrate/v1/settings.ts';
 import { applyChild } from '../child/apply.ts';
 import { reportRepair } from '../child/repair.ts';
@@ -57,6 +57,8 @@ export function egressTrustController({ settings, profile }: Substrate): Control
       if (decision.type === 'blocked') return blocked(context, decision.regarding, decision.problem);
       for (const warning of checkRoots(decision, context)) context.notify({ type: 'Warning', ...warning });
       if (decision.type === 'delete') {
+        const doubt = await doubtSystemNamespace(namespace, kube);
+        if (doubt) return blocked(context, decision.bundle, doubt);
         const { name, uid, resourceVersion } = decision.bundle.metadata;
         await kube.delete(CLUSTER_TRUST_BUNDLE, { name }, { uid, resourceVersion });
         log.info('deleted the trust bundle, as the CA pool is gone');

@@ -1,3 +1,4 @@
+import { sameJson } from '../../basics/digest.ts';
 import { NETWORK_POLICY } from '../../kube/kinds.ts';
 import { isDeleting } from '../../kube/object.ts';
 import { blocked, refusalIn } from '../../runtime/blocked.ts';
@@ -6,6 +7,7 @@ import { defineController } from '../../runtime/declaration.ts';
 import { DONE } from '../../runtime/outcome.ts';
 import { WORKER_POOL } from '../../substrate/pool.ts';
 import type { Substrate } from '../../substrate/substrate.ts';
+import { doubtSystemNamespace } from '../../substrate/system-namespace.ts';
 import { applyChild } from '../child/apply.ts';
 import { annotationsOfOurs } from '../pool/annotations.ts';
 import { awaitsAdoption } from '../pool/ownership.ts';
@@ -47,6 +49,11 @@ export function networkPolicyController(substrate: Substrate): Controller {
         if (decision.type === 'blocked') return blocked(context, pool, decision.problem);
         if (decision.type === 'keep') return DONE;
         const { body, difference } = decision;
+        if (stored && difference.type !== 'edited' && !sameJson(stored.spec, body.spec)) {
+          // It was written for a router that may be elsewhere, which ours would shut out.
+          const doubt = await doubtSystemNamespace(profile.systemNamespace(substrate.settings), kube);
+          if (doubt) return blocked(context, pool, doubt);
+        }
         const policy = await applyChild(kube, { kind: NETWORK_POLICY, manager: MANAGER, body, stored });
         log.info('applied the NetworkPolicy', { difference });
         reportChildRepair(context, pool, policy, difference);

@@ -19,7 +19,6 @@ import type { Connection } from '../../wiring/cluster.ts';
 import { controllerOf } from '../../wiring/controllers.ts';
 import { watchesOf } from '../../wiring/declarations.ts';
 import { substrateOf } from '../../wiring/substrate.ts';
-import { guardingSystemNamespace } from '../../wiring/system-namespace.ts';
 import { byText, inContext, type Request, whyNoAteapi } from '../request.ts';
 import { changeOf, type ObjectChange } from './changes.ts';
 import { type Proposal, place } from './files.ts';
@@ -97,10 +96,7 @@ export async function makePlan(request: PlanRequest, connection: Connection): Pr
     const controller = await controllerOf(name, settings, connection, (ateapi) =>
       recordingAteapi(ateapi, workers),
     );
-    const dispatch = createDispatch(overheard(guardingSystemNamespace(controller, settings), notices), {
-      ...connection,
-      kube: rehearsal.kube,
-    });
+    const dispatch = createDispatch(overheard(controller, notices), { ...connection, kube: rehearsal.kube });
     const counting: Dispatch = (message, deadline) => {
       progress(message.type === 'sweep' ? `Comparing for ${name}` : `Dry run ${++started}`);
       return dispatch(message, deadline);
