@@ -54,8 +54,11 @@ export async function operatedBy(way) {
     ...user,
     run,
     running: way && (await run()),
-    setJob: (name, status) =>
-      cluster.kube.patch(JOB, { namespace, name }, { status }, { subresource: 'status' }),
+    /** As the Job controller, which starts no suspended Job. An action is Pending just before its Job is let run. */
+    async setJob(name, status) {
+      await eventually(async () => expect((await user.get(JOB, name)).spec.suspend).toBe(false));
+      return cluster.kube.patch(JOB, { namespace, name }, { status }, { subresource: 'status' });
+    },
     /** In the background, as kubectl does: the default for a Job would wait for its pods to be orphaned. */
     removeJob: (job) =>
       cluster.kube.request({
