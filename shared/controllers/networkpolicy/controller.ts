@@ -9,8 +9,8 @@ import { WORKER_POOL } from '../../substrate/pool.ts';
 import type { Substrate } from '../../substrate/substrate.ts';
 import { doubtSystemNamespace } from '../../substrate/system-namespace.ts';
 import { applyChild } from '../child/apply.ts';
+import { confirmAdoption } from '../pool/adoption.ts';
 import { annotationsOfOurs } from '../pool/annotations.ts';
-import { awaitsAdoption } from '../pool/ownership.ts';
 import { reportChildRepair } from '../pool/repair.ts';
 import { sweepPools } from '../pool/sweep.ts';
 import { childWatch } from '../pool/watches.ts';
@@ -40,11 +40,6 @@ export function networkPolicyController(substrate: Substrate): Controller {
         const stored = await storedPolicy(pool, policies, (name) =>
           kube.get(NETWORK_POLICY, { namespace: key.namespace, name }),
         );
-        if (awaitsAdoption(stored, pool)) {
-          const latest = await kube.get(profile.poolKind, key);
-          // What has happened to the pool wakes this key again.
-          if (latest?.metadata.uid !== pool.metadata.uid || isDeleting(latest)) return DONE;
-        }
         const decision = policies.decide(pool, stored);
         if (decision.type === 'blocked') return blocked(context, pool, decision.problem);
         if (decision.type === 'keep') return DONE;
@@ -54,6 +49,7 @@ export function networkPolicyController(substrate: Substrate): Controller {
           const doubt = await doubtSystemNamespace(profile.systemNamespace(substrate.settings), kube);
           if (doubt) return blocked(context, pool, doubt);
         }
+        await confirmAdoption(stored, pool, kube);
         const policy = await applyChild(kube, { kind: NETWORK_POLICY, manager: MANAGER, body, stored });
         log.info('applied the NetworkPolicy', { difference });
         reportChildRepair(context, pool, policy, difference);

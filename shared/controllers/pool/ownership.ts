@@ -27,10 +27,7 @@ export function belongsTo(child: KubeObject, pool: KubeObject): boolean {
   return owner ? owner.uid === pool.metadata.uid : child.metadata.labels?.[POOL_LABEL] === pool.metadata.name;
 }
 
-/**
- * Such a child may have been orphaned by the deletion of the very pool that was read. Adopting it would hand it
- * back to garbage collection, so only a read of the pool made after the child's may lead to that.
- */
+/** Such a child may have been orphaned by the deletion of the very pool that was read. */
 export function awaitsAdoption(child: KubeObject | undefined, pool: KubeObject): boolean {
   return child !== undefined && !controllerOwnerOf(child) && belongsTo(child, pool);
 }

@@ -3,6 +3,7 @@ import { type KubeObject, type Manifest, nameOf } from '../../kube/object.ts';
 import { type Problem, refusalIn } from '../../runtime/blocked.ts';
 import type { Context } from '../../runtime/controller.ts';
 import { applyChild } from '../child/apply.ts';
+import { confirmAdoption } from '../pool/adoption.ts';
 import { reportChildRepair } from '../pool/repair.ts';
 import { type Apply, type Decision, MANAGER } from './decide.ts';
 import { holdOn } from './rollout.ts';
@@ -51,6 +52,7 @@ async function applyOrHold(
       };
   }
   await applyAccount(serviceAccount, context);
+  await confirmAdoption(stored, pool, kube);
   let deployment = await applyChild(kube, { ...write, stored });
   log.info('applied the Deployment', { difference });
   reportChildRepair(context, pool, deployment, difference);

@@ -59,6 +59,12 @@ const ON_BOTH = {
 };
 
 const ON_V1 = {
+  'a pool that was to adopt a Deployment is deleted, with orphans, while its account is written': [
+    { do: 'recreatePool', pool, orphan: true },
+    pauseAt('workerpool', 0, { ofWrites: true }),
+    { do: 'deletePool', pool, orphan: true },
+    RESUME,
+  ],
   ...atEach(['claim', 'confirming read', 'switch'], (name, index) => [
     `a config is deleted just before a pool's ${name}`,
     [
