@@ -47,7 +47,10 @@ export const agentAction = defineController({
         ? follow(action, job, recorded ? stored.conditions : [], context)
         : start(action, context);
       return run.catch((error: unknown) =>
-        blocked(context, action, { reason: 'JobRefused', note: `The Job cannot start: ${refusalIn(error)}` }),
+        blocked(context, action, {
+          reason: 'JobRefused',
+          note: `The Job cannot be started or reported on: ${refusalIn(error)}`,
+        }),
       );
     }
 
