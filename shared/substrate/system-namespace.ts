@@ -17,6 +17,6 @@ export async function doubtSystemNamespace(name: string, kube: KubeClient): Prom
     if (hasStatus(error, 403)) return undefined;
     throw error;
   }
-  const note = `The cluster has no namespace ${name}, so nothing is changed. Give Substrate's with --system-namespace.`;
+  const note = `The cluster has no namespace ${name}, so this is left as it is. Give Substrate's with --system-namespace.`;
   return { reason: 'SettingMissing', note };
 }

@@ -8,6 +8,8 @@ import { admin, cluster, newSystemNamespace } from '../support/cluster.ts';
 import { refusal } from '../support/fault-proxy.ts';
 import { newLab } from '../support/lab.ts';
 import { objectsOf } from '../support/objects.ts';
+import { operatorLab } from '../support/operator.ts';
+import { runProcess } from '../support/process.ts';
 import { hideSystemNamespace } from '../support/system-namespace.ts';
 import { eventually } from '../support/wait.ts';
 
@@ -63,6 +65,13 @@ test('the bundle stays when its Secret is looked for in a default namespace that
   hideSystemNamespace(astray.proxy);
   const outcome = await astray.reconcile('egress-trust', { namespace: 'ate-system', name: CA_POOL_SECRET });
   expect([outcome.reason, await roots()]).toEqual(['SettingMissing', first.certificate]);
+
+  const { proxy, env } = await operatorLab();
+  hideSystemNamespace(proxy);
+  expect(await runProcess(['plan'], { ...env, ATE_CONTROLLERS: 'egress-trust' })).toMatchObject({
+    status: 2,
+    output: expect.stringContaining('no namespace ate-system'),
+  });
 });
 
 test('a published bundle is left alone, and an edited one is restored', async () => {

@@ -58,7 +58,7 @@ export function egressTrustController({ settings, profile }: Substrate): Control
       for (const warning of checkRoots(decision, context)) context.notify({ type: 'Warning', ...warning });
       if (decision.type === 'delete') {
         const doubt = await doubtSystemNamespace(namespace, kube);
-        if (doubt) return blocked(context, decision.bundle, doubt);
+        if (doubt) return blocked(context, decision.bundle, { ...doubt, action: 'ApplyTrustBundle' });
         const { name, uid, resourceVersion } = decision.bundle.metadata;
         await kube.delete(CLUSTER_TRUST_BUNDLE, { name }, { uid, resourceVersion });
         log.info('deleted the trust bundle, as the CA pool is gone');

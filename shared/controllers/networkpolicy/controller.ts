@@ -47,7 +47,7 @@ export function networkPolicyController(substrate: Substrate): Controller {
         if (stored && difference.type !== 'edited' && !sameJson(stored.spec, body.spec)) {
           // It was written for a router that may be elsewhere, which ours would shut out.
           const doubt = await doubtSystemNamespace(profile.systemNamespace(substrate.settings), kube);
-          if (doubt) return blocked(context, pool, doubt);
+          if (doubt) return blocked(context, pool, { ...doubt, action: 'ApplyNetworkPolicy' });
         }
         await confirmAdoption(stored, pool, kube);
         const policy = await applyChild(kube, { kind: NETWORK_POLICY, manager: MANAGER, body, stored });

@@ -23,10 +23,11 @@ test.each([
   ['from the shipped settings', { ATE_SETTINGS_FILE: resolve('infra/kubernetes/template/template.env') }],
 ])('a policy keeps its router if the system namespace, %s, does not exist', async (_name, more) => {
   const { env, router } = await installedElsewhere();
-  for (const command of ['plan', 'sweep']) {
-    const { output } = await runProcess([command], { ...env, ...more });
-    expect(output).toMatch(/SettingMissing: The cluster has no namespace ate-system.*--system-namespace/);
-  }
+  const output = expect.stringMatching(
+    /SettingMissing: The cluster has no namespace ate-system.*--system-namespace/,
+  );
+  expect(await runProcess(['plan'], { ...env, ...more })).toMatchObject({ status: 2, output });
+  expect(await runProcess(['sweep'], { ...env, ...more })).toMatchObject({ status: 0, output });
   expect(await router()).toBe('elsewhere');
 });
 
